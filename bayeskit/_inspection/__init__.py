@@ -1,0 +1,1 @@
+"""Reading a fit: tables, intervals, comparisons and plots."""

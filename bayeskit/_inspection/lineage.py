@@ -1,0 +1,194 @@
+"""Follow columns through fitted transformers, to learn what each one means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import impute, preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical:
+    """A column that was one-hot encoded."""
+
+    name: str
+    categories: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column whose value v stands for ``shift + scale * v`` of ``name``."""
+
+    name: str
+    scale: float = 1.0
+    shift: float = 0.0
+    source: Categorical | None = None  # what an indicator encodes
+    category: int = 0  # its position in source.categories
+    derived: bool = False  # made by a step that cannot be undone
+
+    def rescaled(self, scale: float, shift: float = 0.0) -> "Column":
+        """The column after ``(v - shift) / scale``."""
+        return replace(
+            self, scale=self.scale * scale, shift=self.shift + self.scale * shift
+        )
+
+
+def input_names(step: Any) -> list[str]:
+    """The names of the columns that a fitted step saw, or scikit-learn's stand-ins."""
+    if hasattr(step, "feature_names_in_"):
+        return list(step.feature_names_in_)
+    return [f"x{i}" for i in range(getattr(step, "n_features_in_", 0))]
+
+
+def follow_chain(
+    steps: Sequence[Any], columns: list[Column], outputs: Sequence[str]
+) -> list[Column]:
+    """The columns after several steps; ``outputs`` is what the next reader saw."""
+    steps = [step for step in steps if hasattr(step, "transform")]
+    for i, step in enumerate(steps):
+        seen = next(filter(None, map(input_names, steps[i + 1 :])), outputs)
+        columns = _follow(step, columns, seen)
+    return columns
+
+
+def _follow(step: Any, columns: list[Column], outputs: Sequence[str]) -> list[Column]:
+    if isinstance(step, Pipeline):
+        return follow_chain([inner for _, inner in step.steps], columns, outputs)
+    if isinstance(step, ColumnTransformer):
+        return _follow_branches(step, columns, outputs)
+    if isinstance(step, FeatureUnion) and not step.transformer_weights:
+        joined = [
+            column
+            for _, branch in step.transformer_list
+            if branch != "drop"
+            for column in follow_chain([branch], columns, ())
+        ]
+        if len(joined) == len(outputs):
+            return joined
+    if isinstance(step, preprocessing.FunctionTransformer) and step.func is None:
+        return columns
+    if (affine := _affine(step)) is not None:
+        scale, shift = (np.broadcast_to(part, len(columns)) for part in affine)
+        return list(map(Column.rescaled, columns, scale, shift))
+    if isinstance(step, preprocessing.OneHotEncoder):
+        return _follow_encoder(step, columns)
+    if isinstance(step, SelectorMixin):
+        return [columns[i] for i in step.get_support(indices=True)]
+    if _is_imputer(step):
+        return _follow_imputer(step, columns)
+    return _derived(step, columns, outputs)
+
+
+def _affine(step: Any) -> tuple[Any, Any] | None:
+    """Scale and shift of a scaler that computes ``(v - shift) / scale``."""
+    # Exact types: a subclass may transform in any way.
+    kind = type(step)
+    if kind is preprocessing.StandardScaler:
+        return (
+            step.scale_ if step.with_std else 1.0,
+            step.mean_ if step.with_mean else 0.0,
+        )
+    if kind is preprocessing.RobustScaler:
+        return (
+            step.scale_ if step.with_scaling else 1.0,
+            step.center_ if step.with_centering else 0.0,
+        )
+    if kind is preprocessing.MinMaxScaler:
+        return 1 / step.scale_, -step.min_ / step.scale_
+    if kind is preprocessing.MaxAbsScaler:
+        return step.scale_, 0.0
+    return None
+
+
+def _follow_branches(
+    step: ColumnTransformer, columns: list[Column], outputs: Sequence[str]
+) -> list[Column]:
+    positions = pd.Series(range(len(columns)), index=input_names(step))
+    result: list[Column] = []
+    for name, branch, key in step.transformers_:
+        place = step.output_indices_[name]
+        if place.start == place.stop:
+            continue
+        labels = (key.start, key.stop) if isinstance(key, slice) else np.ravel(key)
+        by_name = any(isinstance(label, str) for label in labels)
+        key = key if isinstance(key, slice) else list(labels)
+        chosen = [
+            columns[i] for i in (positions.loc if by_name else positions.iloc)[key]
+        ]
+        made = outputs[place] or [f"x{i}" for i in range(place.start, place.stop)]
+        weight = (step.transformer_weights or {}).get(name, 1.0)
+        followed = follow_chain([branch], chosen, made)
+        result += [column.rescaled(1 / weight) for column in followed]
+    return result
+
+
+def indicators(source: Categorical, dropped: int | None) -> list[Column]:
+    """A column for each category but the dropped one."""
+    return [
+        Column(f"{source.name}_{category}", source=source, category=i)
+        for i, category in enumerate(source.categories)
+        if i != dropped
+    ]
+
+
+def _follow_encoder(
+    step: preprocessing.OneHotEncoder, columns: list[Column]
+) -> list[Column]:
+    rare = getattr(step, "infrequent_categories_", [None] * len(columns))
+    result = []
+    for i, column in enumerate(columns):
+        values = step.categories_[i]
+        lumped = pd.Index(values).isin([] if rare[i] is None else rare[i])
+        categories = values[~lumped].tolist()
+        if (column.scale, column.shift) != (1, 0):
+            categories = [
+                float(f"{column.shift + column.scale * v:.12g}") for v in categories
+            ]
+        if lumped.any():
+            categories.append("infrequent")
+        drop = None if step.drop_idx_ is None else step.drop_idx_[i]
+        if drop is not None:
+            drop = len(categories) - 1 if lumped[drop] else (~lumped[:drop]).sum()
+        result += indicators(Categorical(column.name, tuple(categories)), drop)
+    return result
+
+
+def _is_imputer(step: Any) -> bool:
+    # By module, because IterativeImputer cannot be imported without opting in.
+    return type(step).__module__.startswith(impute.__name__)
+
+
+def _follow_imputer(step: Any, columns: list[Column]) -> list[Column]:
+    names = input_names(step)
+    known = dict(zip(names, columns, strict=True))
+    for name, column in zip(names, columns, strict=True):
+        flag = Column(f"missingindicator_{column.name}", derived=True)
+        known.setdefault(f"missingindicator_{name}", flag)
+    return [known[name] for name in step.get_feature_names_out(names)]
+
+
+def _derived(step: Any, columns: list[Column], outputs: Sequence[str]) -> list[Column]:
+    """The outputs of a step that cannot be undone, under names of their own."""
+    inputs = [column.name for column in columns]
+    seen = list(getattr(step, "feature_names_in_", inputs))
+    if hasattr(step, "get_feature_names_out"):
+        names = list(step.get_feature_names_out(seen))
+    elif len(columns) == len(outputs) == 1:
+        names = inputs
+    else:
+        names = list(outputs)
+    scaled = any((column.scale, column.shift) != (1, 0) for column in columns)
+    true_to_name = isinstance(step, preprocessing.PolynomialFeatures) and not scaled
+    named = hasattr(step, "get_feature_names_out") and set(seen).isdisjoint(names)
+    if not (named or true_to_name):
+        # Under its old name, a transformed column would be read in its old unit.
+        function = getattr(getattr(step, "func", None), "__name__", "")
+        label = function if function.isidentifier() else type(step).__name__
+        raw = dict(zip(seen, inputs, strict=False))
+        names = [f"{label}({raw.get(name, name)})" for name in names]
+    return [Column(name, derived=True) for name in names]
