@@ -43,6 +43,14 @@ class PredictorMap:
     shift: Floats  # (predictor,)
     blocks: tuple[OneHotBlock, ...]
 
+    def label(self, block: OneHotBlock, category: int) -> str:
+        """The row name of a category's difference from the reference."""
+        position = block.positions[category]
+        if position is not None and not block.full:
+            return self.names[position]
+        own, reference = block.categories[category], block.categories[block.reference]
+        return f"{block.name}_{own} vs {reference}"
+
 
 @dataclass(frozen=True)
 class Unwrapped:
