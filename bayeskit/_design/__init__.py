@@ -1,0 +1,1 @@
+"""From a user's data to a problem in standard units, and to rows to predict."""

@@ -1,0 +1,11 @@
+"""Passes over a matrix in pieces that stay in the processor's cache."""
+
+from collections.abc import Iterator
+
+_BLOCK_CELLS = 2**15
+
+
+def row_blocks(n_rows: int, row_length: int) -> Iterator[slice]:
+    """Yield slices that cover the rows."""
+    step = max(_BLOCK_CELLS // max(row_length, 1), 1)
+    return (slice(start, start + step) for start in range(0, n_rows, step))

@@ -1,0 +1,103 @@
+"""Training data to a problem for the engines."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeskit._design import priors
+from bayeskit._design.encoding import Encoding, TermEncoding
+from bayeskit._design.layout import lay_out
+from bayeskit._design.levels import find_levels
+from bayeskit._design.merge import merge_rows
+from bayeskit._design.specification import Specification
+from bayeskit._design.standardize import standardize
+from bayeskit._design.storage import copy_rows
+from bayeskit._design.table import Table
+from bayeskit._design.target import read_classes, read_numbers, read_weights
+from bayeskit._problem import Family, Floats, Problem, Term
+
+
+@dataclass(frozen=True)
+class Design:
+    """A problem, and all that is needed to read its solution."""
+
+    problem: Problem
+    encoding: Encoding
+    classes: NDArray[Any] | None  # sorted; None in regressors
+    class_factors: Floats | None  # (class,) what class_weight came to
+
+
+def build_design(
+    table: Table, y: Any, sample_weight: Any, spec: Specification
+) -> Design:
+    """Check, merge, sort and standardise the training data."""
+    layout = lay_out(table, spec)
+    raw = table.numbers(layout.predictors)
+    frequency = read_weights(sample_weight, table.n_rows)
+    classes = factors = None
+    if spec.classify:
+        y, classes, factors, frequency = read_classes(y, frequency, spec.class_weight)
+    else:
+        y = read_numbers(y, table.n_rows)
+    found = [find_levels(table, term.columns, frequency > 0) for term in layout.terms]
+
+    # Whatever follows sees only the merged rows, and so nothing of how they came.
+    merged = merge_rows(raw, [y, *(index for index, _ in found)], frequency)
+    X, y, weight = copy_rows(raw, merged.rows), y[merged.rows], merged.weight
+    del raw
+    calibrated = np.array_equal(weight, np.floor(weight))
+
+    family: Family = "gaussian"
+    n_outputs, y_units = 1, None
+    if classes is not None and factors is not None:
+        if spec.class_weight == "balanced":
+            totals = np.bincount(y, weight)
+            factors = totals.sum() / (len(classes) * totals)
+        calibrated &= bool((factors == 1).all())
+        weight, y = weight * factors[y], y.astype(np.float64)
+        family = "bernoulli"
+        if len(classes) > 2:
+            family, n_outputs = "categorical", len(classes)
+    else:
+        y += 0.0  # no negative zeros
+        centered = spec.fit_intercept and spec.autoscale
+        y_units = standardize(
+            y[:, None], weight, ["y"], centered=centered, by_gap=False
+        )
+
+    names = tuple(map(table.name, layout.predictors))
+    units = standardize(X, weight, names, centered=spec.fit_intercept, by_gap=True)
+    conversion = priors.convert(spec, units, y_units)
+    prior = priors.make_prior(spec, layout, conversion, weight.sum())
+
+    terms, encoded_terms = [], []
+    for term, (index, levels) in zip(layout.terms, found, strict=True):
+        index = index[merged.rows]
+        scale = priors.sd_scale(spec, conversion, term.slopes)
+        sizes = np.bincount(index, weight)
+        terms.append(Term(index, len(levels), term.slopes, scale))
+        encoded_terms.append(
+            TermEncoding(term.name, term.columns, levels, sizes, term.slopes, scale)
+        )
+
+    problem = Problem(
+        family, X, units.still_to_subtract, y, weight, n_outputs, tuple(terms), prior
+    )
+    encoding = Encoding(
+        family=family,
+        predictor_names=names,
+        predictor_columns=np.array(layout.predictors, dtype=np.intp),
+        center=units.center,
+        unit=units.unit,
+        sd=units.sd,
+        two_values=units.two_values,
+        y_center=float(y_units.center[0]) if y_units else 0.0,
+        y_unit=float(y_units.unit[0]) if y_units else 1.0,
+        terms=tuple(encoded_terms),
+        prior=prior,
+        calibrated=calibrated,
+        fingerprint=merged.fingerprint,
+    )
+    return Design(problem, encoding, classes, factors)

@@ -1,0 +1,133 @@
+"""The target and the weights."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+
+from bayeskit._design.table import as_array, describe_non_numbers, to_floats
+from bayeskit._problem import Floats, Indices
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """Return a frequency for each row."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    values = as_array(sample_weight)
+    if values.shape not in ((), (n_rows,)):
+        raise ValueError(
+            f"sample_weight has shape {values.shape}, but needs one number for each of "
+            f"the {n_rows} rows of X."
+        )
+    weight = _finite(np.broadcast_to(values, n_rows), "sample_weight")
+    if weight.min() < 0:
+        raise ValueError(
+            f"sample_weight has negative values, such as {weight.min()}. A weight is "
+            "the number of times that a row was seen."
+        )
+    if not weight.any():
+        raise ValueError("Every sample_weight is zero, which leaves no row to fit.")
+    return weight
+
+
+def read_numbers(y: Any, n_rows: int) -> Floats:
+    """Return a regressor's target."""
+    return _finite(_vector(y, n_rows), "y")
+
+
+def read_labels(y: Any, n_rows: int) -> tuple[Indices, NDArray[Any]]:
+    """Return the number of each row's label, and the sorted labels."""
+    codes, labels = pd.factorize(values := _vector(y, n_rows))
+    if codes.min() < 0:
+        raise ValueError(
+            f"y contains NaN (missing labels), first in row {codes.argmin()}. Drop "
+            "these rows."
+        )
+    if values.dtype != object:
+        labels = labels.astype(values.dtype)
+    elif pd.api.types.infer_dtype(labels) != "string":
+        labels = _unbox(labels)
+    if labels.dtype.kind == "f":
+        fractions = labels[np.isinf(labels) | (labels != np.floor(labels))]
+        if len(fractions):
+            raise ValueError(
+                f"Unknown label type: y has continuous values, such as {fractions[0]}. "
+                "A classifier needs classes: use a regressor for a measurement, and "
+                "give a proportion as two rows, with counts in sample_weight."
+            )
+    labels, ranks = np.unique(labels, return_inverse=True)
+    return ranks[codes], labels
+
+
+def read_classes(
+    y: Any, weight: Floats, class_weight: Any
+) -> tuple[Indices, NDArray[Any], Floats, Floats]:
+    """Return class numbers, classes, their named weights, and the rows' frequencies.
+
+    A label without weight is no class, just as if its rows were not there.
+    """
+    codes, labels = read_labels(y, len(weight))
+    factors = _named_class_weights(class_weight, labels)
+    is_class = (np.bincount(codes, weight) > 0) & (factors > 0)
+    if is_class.sum() < 2:
+        found = f"one class, {labels[is_class].item()!r}" if is_class.any() else "none"
+        raise ValueError(
+            "A classifier needs two or more classes with positive weight, but y has "
+            f"{found}. In cross-validation, use stratified folds."
+        )
+    numbers = np.where(is_class, is_class.cumsum() - 1, 0)
+    return numbers[codes], labels[is_class], factors[is_class], weight * is_class[codes]
+
+
+def _named_class_weights(class_weight: Any, labels: NDArray[Any]) -> Floats:
+    """Return the weight that a mapping gives to each label, by default 1."""
+    if not isinstance(class_weight, Mapping):
+        return np.ones(len(labels))
+    names = labels.tolist()
+    strangers = [key for key in class_weight if key not in names]
+    # As in scikit-learn, spare keys are fine when they leave no class unweighted.
+    if strangers and any(name not in class_weight for name in names):
+        raise ValueError(
+            f"class_weight has the keys {strangers}, but the classes in y are {names}."
+        )
+    return np.array([class_weight.get(name, 1.0) for name in names], dtype=np.float64)
+
+
+def _unbox(labels: NDArray[Any]) -> NDArray[Any]:
+    """Give numbers that are held as objects a numeric dtype."""
+    if not all(isinstance(label, Real | np.bool_) for label in labels):
+        types = sorted({type(label).__name__ for label in labels})
+        raise ValueError(
+            f"Unknown label type: y holds {' and '.join(types)} values. Labels must be "
+            "all text, or all whole numbers or booleans."
+        )
+    return np.array(labels.tolist())
+
+
+def _vector(y: Any, n_rows: int) -> NDArray[Any]:
+    if y is None:
+        raise ValueError("The model requires y to be passed, but the target y is None.")
+    values = column_or_1d(as_array(y), warn=True)
+    if len(values) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} and {len(values)}."
+        )
+    return values
+
+
+def _finite(values: NDArray[Any], name: str) -> Floats:
+    column = pd.Series(values, copy=False)
+    if kind := describe_non_numbers(column):
+        raise ValueError(f"{name} holds {kind}, but must hold numbers.")
+    numbers = to_floats(column)
+    finite = np.isfinite(numbers)
+    if not finite.all():
+        raise ValueError(
+            f"{name} contains NaN or infinity, first in row {finite.argmin()}. Drop "
+            "these rows."
+        )
+    return numbers

@@ -1,0 +1,1 @@
+"""The scikit-learn protocol: parameters, one fit path, fitted attributes."""
