@@ -1,0 +1,1 @@
+"""The Stan program, and the code that compiles it. Not installed with the package."""
