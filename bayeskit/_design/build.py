@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeskit._design import priors
+from bayeskit._design.constants import idle_predictors
 from bayeskit._design.encoding import Encoding, TermEncoding
 from bayeskit._design.layout import lay_out
 from bayeskit._design.levels import find_levels
@@ -16,7 +17,7 @@ from bayeskit._design.standardize import standardize
 from bayeskit._design.storage import copy_rows
 from bayeskit._design.table import Table
 from bayeskit._design.target import read_classes, read_numbers, read_weights
-from bayeskit._problem import Family, Floats, Problem, Term
+from bayeskit._problem import Family, Floats, Indices, Problem, Term
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Design:
     encoding: Encoding
     classes: NDArray[Any] | None  # sorted; None in regressors
     class_factors: Floats | None  # (class,) what class_weight came to
+    idle: Indices  # predictors whose coefficients are fixed at zero
 
 
 def build_design(
@@ -76,7 +78,7 @@ def build_design(
     for term, (index, levels) in zip(layout.terms, found, strict=True):
         index = index[merged.rows]
         scale = priors.sd_scale(spec, conversion, term.slopes)
-        sizes = np.bincount(index, weight)
+        sizes = np.bincount(index, weight).astype(np.float64)
         terms.append(Term(index, len(levels), term.slopes, scale))
         encoded_terms.append(
             TermEncoding(term.name, term.columns, levels, sizes, term.slopes, scale)
@@ -100,4 +102,4 @@ def build_design(
         calibrated=calibrated,
         fingerprint=merged.fingerprint,
     )
-    return Design(problem, encoding, classes, factors)
+    return Design(problem, encoding, classes, factors, idle_predictors(spec, units))

@@ -37,17 +37,16 @@ def merge_rows(X: Numbers, keys: Sequence[NDArray[Any]], weight: Floats) -> Merg
     """Merge the rows that agree in X and in each of the further columns ``keys``."""
     extra = np.column_stack(keys)
     kept = np.flatnonzero(weight)
-    if not np.array_equal(weight, np.floor(weight)):
+    fractional = not np.array_equal(weight, np.floor(weight))
+    if fractional:
         # A sum of fractions depends on their order, so that is made canonical too.
-        kept, kind = kept[np.argsort(weight[kept])], "stable"
-    else:
-        kind = "quicksort"
+        kept = kept[np.argsort(weight[kept])]
 
     for salt in count():
         factors = _factors(X.shape[1] + len(keys), salt)
         hashes = _hash_rows(X, factors[len(keys) :])
         hashes += _hash_rows(extra, factors[: len(keys)])
-        order = kept[np.argsort(hashes[kept], kind=kind)]
+        order = kept[np.argsort(hashes[kept], stable=fractional)]
         hashes = hashes[order]
         is_new = np.append(True, hashes[1:] != hashes[:-1])
         repeats = np.flatnonzero(~is_new)

@@ -1,7 +1,7 @@
 """The user's prior scales, carried to standard units."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from bayeskit._design.layout import Layout
 from bayeskit._design.specification import DEFAULT_SCALE, Specification
 from bayeskit._design.standardize import Units
 from bayeskit._problem import Floats, Prior
-from bayeskit._results import Block, Draws, Moments
 
 _MAX_AUTO_NONZERO = 20
 # The noise sd that a logistic likelihood amounts to (Piironen and Vehtari, 2017).
@@ -72,24 +71,6 @@ def sd_scale(
     """Return the prior scale of a term's sds: the intercept's, then each slope's."""
     factors = np.append(conversion.intercept, conversion.coef[list(slopes)])
     return spec.group_prior_scale * factors
-
-
-def zero_constants(
-    result: Draws | Moments, spec: Specification, sd: Floats
-) -> Draws | Moments:
-    """Fix the coefficient of each constant column at zero, under ``autoscale``.
-
-    The data say nothing of it, and a scale per standard deviation has no meaning. Any
-    other prior would add noise, in arbitrary units, to rows that have another value.
-    """
-    if sd.all() or not (spec.autoscale and spec.fit_intercept):
-        return result
-    varies = sd > 0
-    if isinstance(result, Draws):
-        return replace(result, coef=np.where(varies[:, None], result.coef, 0.0))
-    parts = (result.coef.mean, result.coef.loading, result.coef.noise)
-    zeroed = (np.where(varies, part.T, 0.0).T.copy() for part in parts)
-    return replace(result, coef=Block(*zeroed))
 
 
 def _odds_of_effect(expected: float | None, n_predictors: int) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from bayeskit._design.blocks import row_blocks
@@ -36,8 +37,9 @@ def standardize(
     with np.errstate(over="ignore", invalid="ignore"):
         mean, sd = _mean_and_sd(X, weight)
     if not np.isfinite(sd).all():
+        name = names[int(np.isfinite(sd).argmin())]
         raise ValueError(
-            f"The values of {names[np.isfinite(sd).argmin()]!r} are too large: their "
+            f"The values of {name!r} are too large: their "
             "variance overflows. Rescale them, or remove codes for missing values."
         )
     constant = sd <= _ROUNDING * np.abs(mean)
@@ -65,7 +67,7 @@ def standardize(
     return Units(mean, sd, two_values, center, unit, (center - subtracted) * factor)
 
 
-def _is_full(X: csr_array) -> Floats:
+def _is_full(X: csr_array) -> NDArray[np.bool_]:
     return np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
 
 
@@ -76,9 +78,9 @@ def _mean_and_sd(X: Matrix, weight: Floats) -> tuple[Floats, Floats]:
     """
     share = weight / weight.sum()
     heaviest = int(weight.argmax())
+    first, second = np.zeros((2, X.shape[1]))
     if isinstance(X, np.ndarray):
         origin = X[heaviest]
-        first, second = np.zeros((2, X.shape[1]))
         for block in row_blocks(*X.shape):
             deviation = X[block] - origin
             first += np.einsum("i,ij->j", share[block], deviation)
@@ -88,8 +90,8 @@ def _mean_and_sd(X: Matrix, weight: Floats) -> tuple[Floats, Floats]:
         origin = np.where(_is_full(X), X[[heaviest]].toarray()[0], 0.0)
         deviation = X.data - origin[X.indices]
         weighted = share.repeat(np.diff(X.indptr)) * deviation
-        first = np.bincount(X.indices, weighted, X.shape[1])
-        second = np.bincount(X.indices, weighted * deviation, X.shape[1])
+        first += np.bincount(X.indices, weighted, X.shape[1])
+        second += np.bincount(X.indices, weighted * deviation, X.shape[1])
     return origin + first, np.sqrt(np.maximum(second - first**2, 0.0))
 
 

@@ -121,7 +121,7 @@ class Table:
 
 def as_array(values: Any) -> NDArray[Any]:
     """Convert to an array without turning the numbers among text into text."""
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         return np.where(values.mask, np.array(None), values.data)
     array = np.asarray(values)
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):

@@ -13,9 +13,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayeskit._design.build import Design, build_design
+from bayeskit._design.constants import zero_coefficients
 from bayeskit._design.encoding import Encoding, Rows
 from bayeskit._design.layout import PIPELINE_ADVICE
-from bayeskit._design.priors import zero_constants
 from bayeskit._design.rows import encode_rows, recognize_training_data
 from bayeskit._design.specification import DEFAULT_SCALE, Column, TermKey
 from bayeskit._design.table import Table
@@ -88,7 +88,7 @@ class BayesianModel(BaseEstimator):
         result, diagnostics = _infer(design.problem, inference, settings)
         from bayeskit._posterior import make_posterior
 
-        posterior = make_posterior(zero_constants(result, spec, encoding.sd), encoding)
+        posterior = make_posterior(zero_coefficients(result, design.idle), encoding)
         coef = np.zeros((design.problem.n_outputs, table.n_columns))
         coef[:, encoding.predictor_columns] = posterior.mean_coef.T
         state = {
@@ -107,8 +107,8 @@ class BayesianModel(BaseEstimator):
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(state)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(state)
         return self
 
     @property
