@@ -5,6 +5,7 @@ Python ends. The chain reports its progress into a pipe, so it dies of SIGPIPE a
 next report once Python is gone.
 """
 
+import fcntl
 import os
 import re
 import shutil
@@ -59,11 +60,11 @@ class ChainProcess:
                 cleanup.callback(shutil.rmtree, self._folder, ignore_errors=True)
                 self._draws = cleanup.enter_context(tempfile.TemporaryFile(buffering=0))
                 source = inputs.enter_context(_file_holding(data))
-                # Stan insists on these suffixes. The names are short and relative, as
-                # it cannot take a path with a comma.
+                # Stan insists on these suffixes. The names are relative, as it cannot
+                # take a path with a comma.
                 links = {
-                    "data.json": source.fileno(),
-                    "draws.csv": self._draws.fileno(),
+                    "data.json": _lend(source, inputs),
+                    "draws.csv": _lend(self._draws, inputs),
                 }
                 for name, descriptor in links.items():
                     (self._folder / name).symlink_to(f"{_DESCRIPTORS}/{descriptor}")
@@ -119,3 +120,10 @@ def _file_holding(content: bytes) -> IO[bytes]:
         file.seek(0)
         on_failure.pop_all()
     return file
+
+
+def _lend(file: IO[bytes], until: ExitStack) -> int:
+    """Copy a descriptor past those of the standard streams, which a daemon may lack."""
+    descriptor = fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, 3)
+    until.callback(os.close, descriptor)
+    return descriptor
