@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayeskit._design import priors
+from bayeskit._design.classes import Classes, find_classes
 from bayeskit._design.constants import idle_predictors
 from bayeskit._design.encoding import Encoding, TermEncoding
 from bayeskit._design.layout import lay_out
@@ -16,8 +16,8 @@ from bayeskit._design.specification import Specification
 from bayeskit._design.standardize import standardize
 from bayeskit._design.storage import copy_rows
 from bayeskit._design.table import Table
-from bayeskit._design.target import read_classes, read_numbers, read_weights
-from bayeskit._problem import Family, Floats, Indices, Problem, Term
+from bayeskit._design.target import read_labels, read_numbers, read_weights
+from bayeskit._problem import Family, Indices, Problem, Term
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ class Design:
 
     problem: Problem
     encoding: Encoding
-    classes: NDArray[Any] | None  # sorted; None in regressors
-    class_factors: Floats | None  # (class,) what class_weight came to
+    classes: Classes | None  # None in regressors
     idle: Indices  # predictors whose coefficients are fixed at zero
 
 
@@ -38,9 +37,11 @@ def build_design(
     layout = lay_out(table, spec)
     raw = table.numbers(layout.predictors)
     frequency = read_weights(sample_weight, table.n_rows)
-    classes = factors = None
+    classes = None
     if spec.classify:
-        y, classes, factors, frequency = read_classes(y, frequency, spec.class_weight)
+        codes, labels = read_labels(y, table.n_rows)
+        classes = find_classes(codes, labels, frequency, spec.class_weight)
+        y, frequency = classes.encode(codes, labels, frequency)
     else:
         y = read_numbers(y, table.n_rows)
     found = [find_levels(table, term.columns, frequency > 0) for term in layout.terms]
@@ -53,15 +54,14 @@ def build_design(
 
     family: Family = "gaussian"
     n_outputs, y_units = 1, None
-    if classes is not None and factors is not None:
+    if classes:
         if spec.class_weight == "balanced":
-            totals = np.bincount(y, weight)
-            factors = totals.sum() / (len(classes) * totals)
-        calibrated &= bool((factors == 1).all())
-        weight, y = weight * factors[y], y.astype(np.float64)
+            classes = classes.balanced(y, weight)
+        calibrated &= bool((classes.factors == 1).all())
+        weight, y = weight * classes.factors[y], y.astype(np.float64)
         family = "bernoulli"
-        if len(classes) > 2:
-            family, n_outputs = "categorical", len(classes)
+        if len(classes.labels) > 2:
+            family, n_outputs = "categorical", len(classes.labels)
     else:
         y += 0.0  # no negative zeros
         centered = spec.fit_intercept and spec.autoscale
@@ -102,4 +102,4 @@ def build_design(
         calibrated=calibrated,
         fingerprint=merged.fingerprint,
     )
-    return Design(problem, encoding, classes, factors, idle_predictors(spec, units))
+    return Design(problem, encoding, classes, idle_predictors(spec, units))

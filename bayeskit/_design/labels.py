@@ -24,7 +24,7 @@ def factorize(
         codes, distinct = pd.factorize(column.array)
     except TypeError as error:
         raise ValueError(
-            f"Group column {name!r} holds values that cannot be levels ({error}). "
+            f"Column {name!r} holds values that cannot be levels ({error}). "
             "Use text or whole numbers."
         ) from error
     values = np.asarray(distinct)
@@ -41,7 +41,7 @@ def look_up(labels: NDArray[Any], known: NDArray[Any], name: str) -> Indices:
     """Return each label's position among the known ones, or -1."""
     if len(labels) and len(known) and _kind(labels[0]) != _kind(known[0]):
         raise ValueError(
-            f"Group column {name!r} holds {_kind(labels[0])}, such as "
+            f"Column {name!r} holds {_kind(labels[0])}, such as "
             f"{labels[:1].item()!r}, but fit saw {_kind(known[0])}, such as "
             f"{known[:1].item()!r}, so no level could match. Give the column the type "
             "that it had in fit."
@@ -102,7 +102,7 @@ def _plain(values: NDArray[Any], name: str) -> NDArray[Any]:
     examples = {_kind(label): label for label in labels}
     if len(examples) > 1:
         raise ValueError(
-            f"Group column {name!r} mixes text, such as {examples['text']!r}, with "
+            f"Column {name!r} mixes text, such as {examples['text']!r}, with "
             f"numbers, such as {examples['numbers']!r}. Convert it to one of the two."
         )
     small = all(isinstance(label, int) and abs(label) < 2**63 for label in labels)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeskit._design.classes import Classes
 from bayeskit._design.encoding import Encoding, Rows
 from bayeskit._design.levels import match_levels
 from bayeskit._design.merge import merge_rows
@@ -25,22 +26,15 @@ def recognize_training_data(
     y: Any,
     sample_weight: Any,
     encoding: Encoding,
-    classes: NDArray[Any] | None,
-    class_factors: Floats | None,
+    classes: Classes | None,
 ) -> tuple[NDArray[Any], Floats]:
     """Return the target and the weights as fitted, refusing any other data."""
     n_rows = rows.X.shape[0]
-    frequency = weight = read_weights(sample_weight, n_rows)
-    if classes is None or class_factors is None:
-        y = read_numbers(y, n_rows)
+    frequency = read_weights(sample_weight, n_rows)
+    if classes:
+        y, frequency = classes.encode(*read_labels(y, n_rows), frequency)
     else:
-        codes, labels = read_labels(y, n_rows)
-        numbers = {label: number for number, label in enumerate(classes.tolist())}
-        y = np.array([numbers.get(label, -1) for label in labels.tolist()])[codes]
-        # A label that is no class had no weight in the fit.
-        frequency = np.where(y < 0, 0.0, frequency)
-        y = np.maximum(y, 0)
-        weight = frequency * class_factors[y]
+        y = read_numbers(y, n_rows)
     if not (
         frequency.any()
         and merge_rows(rows.X, [y, *rows.levels], frequency).fingerprint
@@ -50,4 +44,6 @@ def recognize_training_data(
             "X, y and sample_weight are not the training data. Pass what was passed to "
             "fit, in any row order; score held-out data with predictions instead."
         )
-    return y, weight
+    if classes:
+        return np.maximum(y, 0), frequency * classes.factors[y]
+    return y, frequency

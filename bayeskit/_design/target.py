@@ -1,6 +1,5 @@
 """The target and the weights."""
 
-from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -61,40 +60,6 @@ def read_labels(y: Any, n_rows: int) -> tuple[Indices, NDArray[Any]]:
             )
     labels, ranks = np.unique(labels, return_inverse=True)
     return ranks[codes], labels
-
-
-def read_classes(
-    y: Any, weight: Floats, class_weight: Any
-) -> tuple[Indices, NDArray[Any], Floats, Floats]:
-    """Return class numbers, classes, their named weights, and the rows' frequencies.
-
-    A label without weight is no class, just as if its rows were not there.
-    """
-    codes, labels = read_labels(y, len(weight))
-    factors = _named_class_weights(class_weight, labels)
-    is_class = (np.bincount(codes, weight) > 0) & (factors > 0)
-    if is_class.sum() < 2:
-        found = f"one class, {labels[is_class].item()!r}" if is_class.any() else "none"
-        raise ValueError(
-            "A classifier needs two or more classes with positive weight, but y has "
-            f"{found}. In cross-validation, use stratified folds."
-        )
-    numbers = np.where(is_class, is_class.cumsum() - 1, 0)
-    return numbers[codes], labels[is_class], factors[is_class], weight * is_class[codes]
-
-
-def _named_class_weights(class_weight: Any, labels: NDArray[Any]) -> Floats:
-    """Return the weight that a mapping gives to each label, by default 1."""
-    if not isinstance(class_weight, Mapping):
-        return np.ones(len(labels))
-    names = labels.tolist()
-    strangers = [key for key in class_weight if key not in names]
-    # As in scikit-learn, spare keys are fine when they leave no class unweighted.
-    if strangers and any(name not in class_weight for name in names):
-        raise ValueError(
-            f"class_weight has the keys {strangers}, but the classes in y are {names}."
-        )
-    return np.array([class_weight.get(name, 1.0) for name in names], dtype=np.float64)
 
 
 def _unbox(labels: NDArray[Any]) -> NDArray[Any]:

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayeskit._design.build import Design, build_design
+from bayeskit._design.build import build_design
 from bayeskit._design.constants import zero_coefficients
 from bayeskit._design.encoding import Encoding, Rows
 from bayeskit._design.layout import PIPELINE_ADVICE
@@ -21,6 +21,7 @@ from bayeskit._design.specification import DEFAULT_SCALE, Column, TermKey
 from bayeskit._design.table import Table
 from bayeskit._estimators.parameters import Parameters
 from bayeskit._nuts.settings import Settings
+from bayeskit._posterior import make_posterior
 from bayeskit._problem import Floats, Problem
 from bayeskit._results import Diagnostics, Draws, Moments
 
@@ -86,20 +87,24 @@ class BayesianModel(BaseEstimator):
         encoding = design.encoding
 
         result, diagnostics = _infer(design.problem, inference, settings)
-        from bayeskit._posterior import make_posterior
-
         posterior = make_posterior(zero_coefficients(result, design.idle), encoding)
         coef = np.zeros((design.problem.n_outputs, table.n_columns))
         coef[:, encoding.predictor_columns] = posterior.mean_coef.T
         state = {
             **vars(columns),
-            **self._family_state(design, np.array(posterior.mean_intercept), coef),
             "predictor_names_": np.array(encoding.predictor_names, dtype=object),
             "posterior_": posterior,
             "diagnostics_": diagnostics,
             "_encoding": encoding,
-            "_class_factors": design.class_factors,
+            "_classes": design.classes,
         }
+        intercept = np.array(posterior.mean_intercept)
+        if design.classes:
+            state.update(
+                classes_=design.classes.labels, intercept_=intercept, coef_=coef
+            )
+        else:
+            state.update(intercept_=float(intercept[0]), coef_=coef[0])
         if not diagnostics.converged:
             warnings.warn(
                 f"{type(self).__name__} did not converge, so its results may be wrong. "
@@ -116,12 +121,6 @@ class BayesianModel(BaseEstimator):
         """The labels of each term's levels, in the order of the draws."""
         check_is_fitted(self)
         return {term.name: term.levels for term in self._encoding.terms}
-
-    def _family_state(
-        self, design: Design, intercept: Floats, coef: Floats
-    ) -> dict[str, Any]:
-        """Return the attributes in which classifiers and regressors differ."""
-        raise NotImplementedError
 
     def _rows(self, X: Any) -> Rows:
         """Check X against the training columns and encode it."""
@@ -151,9 +150,8 @@ class BayesianModel(BaseEstimator):
         included, with weight zero.
         """
         rows = self._rows(X)
-        classes = getattr(self, "classes_", None)
         target, weight = recognize_training_data(
-            rows, y, sample_weight, self._encoding, classes, self._class_factors
+            rows, y, sample_weight, self._encoding, self._classes
         )
         return rows, target, weight
 

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
-from bayeskit._design.build import Design
 from bayeskit._estimators.base import BayesianModel, GroupParameters
 from bayeskit._estimators.docstrings import document
 from bayeskit._problem import Floats
@@ -87,11 +86,6 @@ class Classifier(ClassifierMixin, BayesianModel):
         if len(self.classes_) > 2:
             return log_proba
         return log_proba[:, 1] - log_proba[:, 0]
-
-    def _family_state(
-        self, design: Design, intercept: Floats, coef: Floats
-    ) -> dict[str, Any]:
-        return {"classes_": design.classes, "intercept_": intercept, "coef_": coef}
 
 
 @document

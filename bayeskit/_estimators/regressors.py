@@ -5,7 +5,6 @@ from typing import Any
 
 from sklearn.base import RegressorMixin
 
-from bayeskit._design.build import Design
 from bayeskit._estimators.base import BayesianModel, GroupParameters
 from bayeskit._estimators.docstrings import document
 from bayeskit._problem import Floats
@@ -37,11 +36,6 @@ class Regressor(RegressorMixin, BayesianModel):
         if return_std:
             return self.posterior_.mean_and_sd(rows)
         return self.posterior_.linear_mean(rows)[:, 0]
-
-    def _family_state(
-        self, design: Design, intercept: Floats, coef: Floats
-    ) -> dict[str, Any]:
-        return {"intercept_": float(intercept[0]), "coef_": coef[0]}
 
 
 @document
