@@ -11,6 +11,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from bayeskit._table_encoder import Categories, TableEncoder
+
 
 @dataclass(frozen=True, eq=False)
 class Categorical:
@@ -32,14 +34,14 @@ class Column:
     derived: bool = False  # made by a step that cannot be undone
 
     def rescaled(self, scale: float, shift: float = 0.0) -> "Column":
-        """The column after ``(v - shift) / scale``."""
+        """Return the column after ``(v - shift) / scale``."""
         return replace(
             self, scale=self.scale * scale, shift=self.shift + self.scale * shift
         )
 
 
 def input_names(step: Any) -> list[str]:
-    """The names of the columns that a fitted step saw, or scikit-learn's stand-ins."""
+    """Return the names of the columns that a fitted step saw, or x0, x1, ..."""
     if hasattr(step, "feature_names_in_"):
         return list(step.feature_names_in_)
     return [f"x{i}" for i in range(getattr(step, "n_features_in_", 0))]
@@ -48,7 +50,7 @@ def input_names(step: Any) -> list[str]:
 def follow_chain(
     steps: Sequence[Any], columns: list[Column], outputs: Sequence[str]
 ) -> list[Column]:
-    """The columns after several steps; ``outputs`` is what the next reader saw."""
+    """Return the columns after several steps, which the next saw as ``outputs``."""
     steps = [step for step in steps if hasattr(step, "transform")]
     for i, step in enumerate(steps):
         seen = next(filter(None, map(input_names, steps[i + 1 :])), outputs)
@@ -59,6 +61,8 @@ def follow_chain(
 def _follow(step: Any, columns: list[Column], outputs: Sequence[str]) -> list[Column]:
     if isinstance(step, Pipeline):
         return follow_chain([inner for _, inner in step.steps], columns, outputs)
+    if isinstance(step, TableEncoder):
+        return _follow_table(step, columns)
     if isinstance(step, ColumnTransformer):
         return _follow_branches(step, columns, outputs)
     if isinstance(step, FeatureUnion) and not step.transformer_weights:
@@ -127,13 +131,25 @@ def _follow_branches(
     return result
 
 
-def indicators(source: Categorical, dropped: int | None) -> list[Column]:
-    """A column for each category but the dropped one."""
+def _indicators(source: Categorical, dropped: int | None) -> list[Column]:
+    """Return a column for each category but the dropped one."""
     return [
         Column(f"{source.name}_{category}", source=source, category=i)
         for i, category in enumerate(source.categories)
         if i != dropped
     ]
+
+
+def _follow_table(step: TableEncoder, columns: list[Column]) -> list[Column]:
+    result = []
+    for position, part in step.predictors_.items():
+        column = columns[position]
+        if isinstance(part, Categories):
+            dropped = 0 if len(part.categories) == 2 else None
+            result += _indicators(Categorical(column.name, part.categories), dropped)
+        else:
+            result.append(column.rescaled(part.scale, part.shift))
+    return result + [columns[position] for position in step.groups_]
 
 
 def _follow_encoder(
@@ -154,7 +170,7 @@ def _follow_encoder(
         drop = None if step.drop_idx_ is None else step.drop_idx_[i]
         if drop is not None:
             drop = len(categories) - 1 if lumped[drop] else (~lumped[:drop]).sum()
-        result += indicators(Categorical(column.name, tuple(categories)), drop)
+        result += _indicators(Categorical(column.name, tuple(categories)), drop)
     return result
 
 
@@ -173,7 +189,7 @@ def _follow_imputer(step: Any, columns: list[Column]) -> list[Column]:
 
 
 def _derived(step: Any, columns: list[Column], outputs: Sequence[str]) -> list[Column]:
-    """The outputs of a step that cannot be undone, under names of their own."""
+    """Return the outputs of a step that cannot be undone, under names of their own."""
     inputs = [column.name for column in columns]
     seen = list(getattr(step, "feature_names_in_", inputs))
     if hasattr(step, "get_feature_names_out"):

@@ -44,7 +44,7 @@ class PredictorMap:
     blocks: tuple[OneHotBlock, ...]
 
     def label(self, block: OneHotBlock, category: int) -> str:
-        """The row name of a category's difference from the reference."""
+        """Return the row name of a category's difference from the reference."""
         position = block.positions[category]
         if position is not None and not block.full:
             return self.names[position]
@@ -71,7 +71,7 @@ class Unwrapped:
         return X
 
     def transform_y(self, y: Any) -> Any:
-        """The target as the estimator was fitted to it."""
+        """Return the target as the estimator was fitted to it."""
         for step in self.target_steps:
             y = np.ravel(step.transform(np.asarray(y, float).reshape(-1, 1)))
         return y

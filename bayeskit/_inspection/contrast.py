@@ -1,0 +1,147 @@
+"""The difference between two levels, or two categories."""
+
+from dataclasses import replace
+from reprlib import repr as brief
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeskit._design.levels import match_levels
+from bayeskit._design.table import Table
+from bayeskit._inspection.groups import find_effect, term_name, term_positions
+from bayeskit._inspection.intervals import describe, describe_odds
+from bayeskit._inspection.parameters import class_labels, coef_draws
+from bayeskit._inspection.units import Units
+from bayeskit._inspection.unwrap import OneHotBlock, Unwrapped, unwrap
+from bayeskit._problem import Floats
+
+
+def contrast(
+    model: Any,
+    term: Any,
+    a: Any,
+    b: Any,
+    *,
+    effect: str = "intercept",
+    prob: float = 0.95,
+) -> pd.Series | pd.DataFrame:
+    """Summarise level ``a`` minus level ``b``, draw by draw.
+
+    The difference is often far better known than either level's own effect, which
+    shares its uncertainty with the intercept.
+
+    Parameters
+    ----------
+    model : estimator, Pipeline or search
+        Fitted, and ending in a bayeskit estimator.
+    term : str or tuple of str
+        A term, a one-hot encoded column, or a predictor that has two values. A column
+        that is both a term and a predictor counts as both.
+    a, b : label
+        Its levels or categories: tuples if the term has several columns, and None for
+        the level of missing values.
+    effect : str, default="intercept"
+        Or a predictor whose slope varies in the term, to contrast those slopes.
+    prob : float, default=0.95
+        Mass of the central intervals.
+
+    Returns
+    -------
+    Series
+        ``mean``, ``sd``, ``lower``, ``upper`` and ``prob_positive``; in classifiers
+        also the median ``odds_ratio``, ``odds_ratio_lower`` and ``odds_ratio_upper``.
+        With three or more classes, a DataFrame with such a row for each class.
+    """
+    fit, name = unwrap(model), term_name(term)
+    terms, blocks = term_positions(fit), _categorical_predictors(fit)
+    if name not in terms and (name not in blocks or effect != "intercept"):
+        raise ValueError(
+            f"Cannot contrast the {effect} of {term!r}. The terms are "
+            f"{list(fit.term_names)}; the categorical predictors, which have no "
+            f"slopes, are {brief(list(blocks))}."
+        )
+    parts = []
+    if name in terms:
+        parts.append(_between_levels(fit, terms[name], a, b, effect))
+    if name in blocks and effect == "intercept":
+        parts.append(_between_categories(fit, blocks[name], a, b))
+    draws = np.sum(parts, axis=0)
+
+    table = pd.DataFrame(describe(draws, prob) | {"prob_positive": (draws > 0).mean(0)})
+    if fit.encoding.family != "gaussian":
+        odds = ["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]
+        table = table.assign(
+            **dict(zip(odds, describe_odds(draws, prob).values(), strict=True))
+        )
+    if classes := class_labels(fit):
+        return table.set_axis(pd.Index(classes, name="class"))
+    return table.iloc[0].rename(f"{name}: {a} - {b}")
+
+
+def _between_levels(
+    fit: Unwrapped, position: int, a: Any, b: Any, effect: str
+) -> Floats:
+    term, name = fit.encoding.terms[position], fit.term_names[position]
+    width = len(term.columns)
+    labels = [label if isinstance(label, tuple) else (label,) for label in (a, b)]
+    levels = np.array([-1, -1])
+    if all(len(label) == width for label in labels):
+        wanted = pd.DataFrame(labels, dtype=object).astype("category")
+        wanted.columns = [name] if width == 1 else [f"{name}[{i}]" for i in wanted]
+        levels = match_levels(Table(wanted), replace(term, columns=tuple(range(width))))
+    if levels.min() < 0:
+        raise ValueError(
+            f"{(a if levels[0] < 0 else b)!r} is not a level of {name!r}, whose levels "
+            f"are {brief(term.levels[:7].tolist())}."
+        )
+    draws = fit.estimator.posterior_.effect_draws(term.name, levels)
+    weights = Units.of(fit).effect_map(term.slopes)[find_effect(fit, position, effect)]
+    return weights @ (draws[:, 0] - draws[:, 1])
+
+
+def _categorical_predictors(fit: Unwrapped) -> dict[str, OneHotBlock | int]:
+    """One-hot blocks, and the positions of two-valued predictors, by name."""
+    two_valued = np.flatnonzero(~np.isnan(fit.encoding.two_values[:, 0])).tolist()
+    blocks = fit.predictors.blocks
+    encoded = {position for block in blocks for position in block.positions}
+    plain = {fit.predictors.names[i]: i for i in two_valued if i not in encoded}
+    return {**plain, **{block.name: block for block in blocks}}
+
+
+def _between_categories(
+    fit: Unwrapped, predictor: OneHotBlock | int, a: Any, b: Any
+) -> Floats:
+    change = _raw_values(fit, predictor, a) - _raw_values(fit, predictor, b)
+    return (change / fit.predictors.scale * fit.y_scale) @ coef_draws(fit)
+
+
+def _raw_values(fit: Unwrapped, predictor: OneHotBlock | int, label: Any) -> Floats:
+    """Return the raw predictors of a row in this category, with all others at zero."""
+    predictors = fit.predictors
+    values = np.zeros(len(predictors.names))
+    if isinstance(predictor, OneHotBlock):
+        name, known = predictor.name, list(predictor.categories)
+        found = [
+            i
+            for i, category in enumerate(known)
+            if _or_missing(category) == _or_missing(label)
+        ]
+        if found and (position := predictor.positions[found[0]]) is not None:
+            values[position] = 1
+    else:
+        name, scale = predictors.names[predictor], predictors.scale[predictor]
+        ends = predictors.shift[predictor] + scale * fit.encoding.two_values[predictor]
+        known, gap = ends.tolist(), abs(ends[1] - ends[0])
+        number = np.nan if isinstance(label, str) or pd.isna(label) else float(label)
+        found = np.flatnonzero(abs(ends - number) < 1e-6 * gap).tolist()
+        values[predictor] = number
+    if not found:
+        raise ValueError(
+            f"{label!r} is not a category of {name!r}, which has {brief(known)}."
+        )
+    return values
+
+
+def _or_missing(label: Any) -> Any:
+    return "missing" if pd.isna(label) else label
