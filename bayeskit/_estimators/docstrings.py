@@ -74,8 +74,9 @@ _PARAMETERS = {
         Cores for the chains, as in joblib. "auto" takes those that this process may
         use, and no more than its share inside a worker. Never changes the draws.""",
     "random_state": """int, RandomState, Generator or None, default=None
-        An integer makes the fit repeatable, whatever the order of the rows. None takes
-        fresh entropy, and neither reads nor changes NumPy's global state.""",
+        An integer makes the fit repeatable, whatever the order of the rows. With None,
+        "nuts" takes fresh entropy and "approx" a fixed seed; NumPy's global state is
+        never used.""",
     "verbose": """bool or "auto", default="auto"
         Whether to show a progress bar. "auto" does if a fit runs for some seconds in a
         terminal or notebook, and not in a worker.""",

@@ -121,6 +121,8 @@ class Parameters:
         )
         if isinstance(state, np.random.RandomState):
             return int(state.randint(_SEED_LIMIT, dtype=np.int64))
+        if state is None and _is_word(self._values["inference"], "approx"):
+            return 0  # its predictions average over draws of the sds, and must repeat
         # Unlike scikit-learn's, this None leaves NumPy's global state alone.
         return int(np.random.default_rng(state).integers(_SEED_LIMIT))
 
