@@ -1,7 +1,7 @@
 """Bayesian logistic and linear regression as scikit-learn estimators."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayeskit._estimators.classifiers import (
     BayesianLogisticRegression,
@@ -11,6 +11,25 @@ from bayeskit._estimators.regressors import (
     BayesianLinearRegression,
     HierarchicalLinearRegression,
 )
+
+if TYPE_CHECKING:
+    from bayeskit._inspection.arviz_export import to_arviz as to_arviz
+    from bayeskit._inspection.compare import Comparison as Comparison
+    from bayeskit._inspection.compare import compare as compare
+    from bayeskit._inspection.contrast import contrast as contrast
+    from bayeskit._inspection.groups import group_effects as group_effects
+    from bayeskit._inspection.loo import loo as loo
+    from bayeskit._inspection.marginal import marginal_effects as marginal_effects
+    from bayeskit._inspection.plots import plot_coefficients as plot_coefficients
+    from bayeskit._inspection.plots import plot_comparison as plot_comparison
+    from bayeskit._inspection.plots import plot_diagnostics as plot_diagnostics
+    from bayeskit._inspection.plots import plot_effect as plot_effect
+    from bayeskit._inspection.plots import plot_groups as plot_groups
+    from bayeskit._inspection.predictions import predict_draws as predict_draws
+    from bayeskit._inspection.predictions import predict_interval as predict_interval
+    from bayeskit._inspection.priors import priors as priors
+    from bayeskit._inspection.summary import summary as summary
+    from bayeskit._pipeline import scaled_pipeline as scaled_pipeline
 
 __version__ = "0.1.0"
 

@@ -20,8 +20,9 @@ def factorize(
 
     Labels are booleans, 64-bit integers, or Python numbers or strings.
     """
+    array = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
     try:
-        codes, distinct = pd.factorize(column.array)
+        codes, distinct = pd.factorize(array)
     except TypeError as error:
         raise ValueError(
             f"Column {name!r} holds values that cannot be levels ({error}). "

@@ -132,7 +132,7 @@ def compare(
         [list(models), range(len(folds))], names=["model", "fold"]
     )
     scores = pd.DataFrame([result.scores for result in results], index=index)
-    overlap = np.mean([len(test) / len(train) for train, test in folds])
+    overlap = sum(len(test) / len(train) for train, test in folds) / len(folds)
     differences = pd.concat(
         {name: _from_best(scores[name], overlap, upper_tail) for name in scorers},
         names=["metric"],

@@ -65,15 +65,8 @@ def _follow(step: Any, columns: list[Column], outputs: Sequence[str]) -> list[Co
         return _follow_table(step, columns)
     if isinstance(step, ColumnTransformer):
         return _follow_branches(step, columns, outputs)
-    if isinstance(step, FeatureUnion) and not step.transformer_weights:
-        joined = [
-            column
-            for _, branch in step.transformer_list
-            if branch != "drop"
-            for column in follow_chain([branch], columns, ())
-        ]
-        if len(joined) == len(outputs):
-            return joined
+    if isinstance(step, FeatureUnion):
+        return _follow_union(step, columns, outputs)
     if isinstance(step, preprocessing.FunctionTransformer) and step.func is None:
         return columns
     if (affine := _affine(step)) is not None:
@@ -129,6 +122,30 @@ def _follow_branches(
         followed = follow_chain([branch], chosen, made)
         result += [column.rescaled(1 / weight) for column in followed]
     return result
+
+
+def _follow_union(
+    step: FeatureUnion, columns: list[Column], outputs: Sequence[str]
+) -> list[Column]:
+    def follow(name: str, branch: Any, made: Sequence[str]) -> list[Column]:
+        weight = (step.transformer_weights or {}).get(name, 1.0)
+        return [c.rescaled(1 / weight) for c in follow_chain([branch], columns, made)]
+
+    branches = [pair for pair in step.transformer_list if pair[1] != "drop"]
+    parts = [follow(name, branch, ()) for name, branch in branches]
+    # One branch that does not name its outputs must have made all the others.
+    if parts.count([]) == 1:
+        silent = parts.index([])
+        start, width = (
+            sum(map(len, parts[:silent])),
+            len(outputs) - sum(map(len, parts)),
+        )
+        name, branch = branches[silent]
+        parts[silent] = follow(name, branch, outputs[start : start + width])
+    joined = [column for part in parts for column in part]
+    if len(joined) == len(outputs):
+        return joined
+    return [Column(f"FeatureUnion({name})", derived=True) for name in outputs]
 
 
 def _indicators(source: Categorical, dropped: int | None) -> list[Column]:

@@ -1,0 +1,1 @@
+"""Expectation propagation: the approximate engine, and the pilot that whitens NUTS."""

@@ -1,0 +1,132 @@
+"""The normal posterior that given sites and priors imply."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayeskit._approx.algebra import outer_square
+from bayeskit._approx.information import Information
+from bayeskit._approx.layout import Component, Layout
+from bayeskit._approx.rest import RestSystem
+from bayeskit._problem import Floats
+
+_TOLERANCE = 1e-3  # squared error, in posterior sds
+_PROBE_TOLERANCE = 1.0  # over all entries of a random draw
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard the iterative solver works."""
+
+    n_probes: int
+    max_steps: int
+
+
+@dataclass(frozen=True)
+class Normal:
+    """``mean + loading @ shared``, plus each item's own noise outside the core.
+
+    The first loadings carry the core's covariance exactly. Where several parts of the
+    rest compete for the same rows, further loadings estimate from random probes the
+    variance that this adds.
+    """
+
+    layout: Layout
+    mean: Floats  # (latent,)
+    loading: Floats  # (latent, shared)
+    rest: RestSystem
+    solution: Floats  # of the rest's systems, where the next solve may start
+
+    def own(self, component: Component) -> Floats | None:
+        pairs = zip(self.layout.in_rest, self.rest.own, strict=True)
+        return next((own for part, own in pairs if part is component), None)
+
+    def item_covariance(self, component: Component) -> Floats:
+        shared, own = outer_square(component.items(self.loading)), self.own(component)
+        return shared if own is None else shared + own
+
+    def covariance_with(self, functionals: Floats, max_steps: int) -> Floats:
+        """Multiply (latent, column) by the posterior covariance."""
+        n_core = self.layout.n_core
+        exact = self.loading[:, :n_core]
+        product = exact @ (exact.T @ functionals)
+        tail = functionals[n_core:]
+        used = np.flatnonzero(tail.any(axis=0))
+        if used.size:
+            target = tail[:, used]
+            size = (target * self.rest.by_blocks(self.rest.own, target)).sum(axis=0)
+            solved = self.rest.solve(target, None, _TOLERANCE * size, max_steps)[0]
+            product[n_core:, used] += solved
+        return product
+
+
+def solve(
+    information: Information,
+    gain: float,
+    priors: list[Floats],
+    previous: Normal | None,
+    effort: Effort,
+) -> Normal:
+    """Combine ``gain`` times the information with each component's prior precisions."""
+    layout = information.layout
+    n_core = layout.n_core
+    core, cross = gain * information.core, gain * information.cross
+    pull = gain * information.pull
+    rest_priors = []
+    for component, prior in zip(layout.components, priors, strict=True):
+        if component.in_core:
+            add_blocks(core, component, prior)
+        else:
+            rest_priors.append(prior)
+    rest = RestSystem(information, gain, rest_priors)
+
+    # Solving for the change from the last fit keeps the solver's errors second order.
+    origin = np.zeros(n_core) if previous is None else previous.mean[:n_core]
+    columns = [(pull[n_core:] - cross @ origin)[:, None], cross]
+    n_probes = 0 if layout.is_direct else effort.n_probes
+    if n_probes:
+        columns.append(rest.noise(n_probes))
+    target = np.hstack(columns)
+    tolerance = np.repeat([_TOLERANCE, _PROBE_TOLERANCE], [1 + n_core, n_probes])
+    start = None
+    if previous is not None and not layout.is_direct:
+        start = np.zeros(target.shape)
+        start[:, : previous.solution.shape[1]] = previous.solution[:, : len(tolerance)]
+    solution, residual = rest.solve(target, start, tolerance, effort.max_steps)
+
+    # Eliminate the rest. Rounding must not make the difference indefinite.
+    response = solution[:, 1 : 1 + n_core]
+    explained = cross.T @ solution[:, : 1 + n_core]
+    if residual is not None:
+        explained += response.T @ residual[:, : 1 + n_core]
+    marginal = core - explained[:, 1:]
+    marginal.flat[:: n_core + 1] += 1e-13 * core.diagonal()
+    core_root = covariance_root(marginal)
+    step = core_root @ (core_root.T @ (pull[:n_core] - core @ origin - explained[:, 0]))
+    solution[:, 0] -= response @ step
+
+    loading = np.zeros((layout.n_latent, n_core + n_probes))
+    loading[:n_core, :n_core] = core_root
+    loading[n_core:, :n_core] = response @ -core_root
+    if n_probes:
+        probes = np.s_[:, 1 + n_core :]
+        # What is left of a draw without its items' own noise has far less variance.
+        shared = solution[probes] - rest.by_blocks(rest.own, target[probes])
+        loading[n_core:, n_core:] = shared / np.sqrt(n_probes)
+    mean = np.concatenate([origin + step, solution[:, 0]])
+    return Normal(layout, mean, loading, rest, solution)
+
+
+def add_blocks(matrix: Floats, component: Component, blocks: Floats) -> None:
+    """Add a block per item to the diagonal of a matrix over the latent vector."""
+    positions = component.items(np.arange(component.span.stop))  # type: ignore[arg-type]
+    matrix[positions[:, :, None], positions[:, None, :]] += blocks
+
+
+def covariance_root(precision: Floats) -> Floats:
+    """Return a triangular R with ``R @ R.T`` the inverse of a precision matrix."""
+    if not precision.size:
+        return precision
+    inverse: Floats = lapack.dtrtri(np.linalg.cholesky(precision).T)[0]
+    return inverse

@@ -1,0 +1,38 @@
+"""Requests that cannot fit in memory are refused before any work starts."""
+
+from bayeskit._problem import Problem
+
+MAX_DRAWN_VALUES = 250_000_000  # draws times parameters, 2 GB
+MAX_SAMPLED_ENTRIES = 60_000_000  # of the design, which every chain reads as text
+MAX_LOADINGS = 150_000_000  # effects times coefficients, held several times over
+
+
+def check_sampling_size(problem: Problem, n_draws: int) -> None:
+    n_effects = sum(term.n_levels * len(term.sd_scale) for term in problem.terms)
+    n_parameters = (1 + problem.X.shape[1] + n_effects) * problem.n_outputs
+    if n_draws * n_parameters > MAX_DRAWN_VALUES:
+        raise ValueError(
+            f"{n_draws:,} draws of {n_parameters:,} parameters need "
+            f"{8e-9 * n_draws * n_parameters:,.1f} GB of memory; the limit is "
+            f"{8e-9 * MAX_DRAWN_VALUES:.0f} GB. Lower n_draws or n_chains, or use "
+            'inference="approx".'
+        )
+
+
+def check_design_size(n_entries: int) -> None:
+    if n_entries > MAX_SAMPLED_ENTRIES:
+        raise ValueError(
+            f"The design has {n_entries:,} entries, too many for the memory of "
+            f'inference="nuts"; the limit is {MAX_SAMPLED_ENTRIES:,}. Use '
+            'inference="approx", or fewer rows or columns.'
+        )
+
+
+def check_approximation_size(n_latent: int, n_core: int) -> None:
+    if n_latent * n_core > MAX_LOADINGS:
+        raise ValueError(
+            f"The covariance of {n_latent:,} parameters with {n_core:,} coefficients "
+            f"needs {8e-9 * n_latent * n_core:,.1f} GB of memory; the limit is "
+            f"{8e-9 * MAX_LOADINGS:.1f} GB. Use fewer predictors or levels; a one-hot "
+            "block of predictors is much cheaper as a term of group_col."
+        )

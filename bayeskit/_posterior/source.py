@@ -1,0 +1,92 @@
+"""What both kinds of posterior provide, in standard units."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._problem import Floats, Indices
+from bayeskit._results import Spread
+
+Summary: TypeAlias = tuple[Floats, Floats, Floats, Floats]  # mean, sd, lower, upper
+
+BATCH_VALUES = 2**18  # the size of the largest array made for a batch
+
+
+class Source(ABC):
+    """A posterior in standard units. Draws lie on the last axis, chain after chain.
+
+    The "fixed" parameters are the intercept, then each coefficient.
+    """
+
+    n_chains: int
+    n_draws: int  # in all
+    spread: Spread
+    sample_stats: dict[str, Floats]
+    fixed_mean: Floats  # (1 + predictor, output)
+    effect_means: tuple[Floats, ...]  # per term (level, effect, output)
+
+    @abstractmethod
+    def fixed_draws(self) -> Floats:
+        """Return (1 + predictor, output, draw) draws."""
+
+    @abstractmethod
+    def effect_lookup(self, term: int) -> Callable[[Indices], Floats]:
+        """Return a function from levels to new (level, effect, output, draw) draws."""
+
+    @abstractmethod
+    def effect_summary(self, term: int, mix: Floats, prob: float) -> Summary:
+        """Summarise ``mix @ effects`` as (level, effect, output) arrays."""
+
+    @abstractmethod
+    def log_proba(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+        """Yield (row, class) logs of the mean probabilities."""
+
+    @abstractmethod
+    def linear_variance(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+        """Yield (row,) variances of a one-output linear predictor's fitted part."""
+
+    def linear_mean(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+        """Yield (row, output) means of the linear predictor."""
+        fixed = batches.times(self.fixed_mean)
+        for batch in batches.of_size(BATCH_VALUES // batches.width):
+            yield batch, self._add_effect_means(fixed(batch), batch)
+
+    def linear_draws(
+        self, batches: Batches, draws: Indices | slice = slice(None)
+    ) -> Iterator[tuple[Batch, Floats]]:
+        """Yield (row, output, draw) draws of the linear predictor's fitted part."""
+        fixed = batches.times(self.fixed_draws()[..., draws])
+        lookups = [self.effect_lookup(term) for term in range(len(self.effect_means))]
+        size = BATCH_VALUES // (self.n_draws * self.fixed_mean.shape[1])
+        for batch in batches.of_size(size):
+            linear = fixed(batch)
+            for term in batch.known:
+                effects = lookups[term](batch.levels[term])[..., draws]
+                add_effects(linear, effects, batch.multipliers[term])
+            yield batch, linear
+
+    def _add_effect_means(self, mean: Floats, batch: Batch) -> Floats:
+        for term in batch.known:
+            effects = self.effect_means[term][batch.levels[term]]
+            add_effects(mean, effects, batch.multipliers[term])
+        return mean
+
+
+def add_effects(total: Floats, effects: Floats, multipliers: Floats) -> None:
+    """Add each row's (row, effect, ...) effects, times their multipliers, in place."""
+    total += effects[:, 0]
+    if multipliers.shape[1] > 1:
+        total += np.einsum("re,re...->r...", multipliers[:, 1:], effects[:, 1:])
+
+
+def central_interval(draws: Floats, prob: float) -> Floats:
+    """Return the lower and upper bounds along the last axis, which gets sorted."""
+    # Sorting is vectorised, and several times quicker than numpy.quantile's selection.
+    draws.sort(axis=-1)
+    position = np.array([1 - prob, 1 + prob]) / 2 * (draws.shape[-1] - 1)
+    below = draws[..., np.floor(position).astype(int)]
+    above = draws[..., np.ceil(position).astype(int)]
+    return np.moveaxis(below + position % 1 * (above - below), -1, 0)
