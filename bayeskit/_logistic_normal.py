@@ -43,9 +43,7 @@ _PROBIT_VARIANCES = PROBIT_SLOPES[:, None] ** -2.0
 _SERIES_ORDER = 4
 _SERIES_MAX_VARIANCE = 0.03
 _BLOCK = 4096  # rows whose temporaries fit in the cache
-_FEW_ROWS = (
-    300  # below this, splitting rows between two methods costs more than it saves
-)
+_FEW_ROWS = 300  # below this, splitting rows between two methods does not pay
 
 
 def log_mean_expit(mean: ArrayLike, variance: ArrayLike) -> Floats:
@@ -67,7 +65,7 @@ def log_mean_expit(mean: ArrayLike, variance: ArrayLike) -> Floats:
 def log_mean_expit_slopes(
     mean: ArrayLike, variance: ArrayLike
 ) -> tuple[Floats, Floats]:
-    """Return the slope of `log_mean_expit` in the mean, and minus its second derivative.
+    """Return the slope of `log_mean_expit` in the mean, and minus its own slope.
 
     The slope lies in [0, 1] and the curvature in [0, 1 / (variance + 4)], up to the
     error of the mixture.

@@ -118,7 +118,9 @@ def test_unseen_levels_are_integrated_out_of_draws(family, n_draws, error, sd):
 
 
 @pytest.mark.parametrize("kind", ["moments", "projected"])
-@pytest.mark.parametrize(("family", "error"), [("bernoulli", 3e-3), ("categorical", 7e-3)])
+@pytest.mark.parametrize(
+    ("family", "error"), [("bernoulli", 3e-3), ("categorical", 7e-3)]
+)
 def test_quadrature_agrees_with_the_draws_made_on_access(kind, family, error):
     posterior, rows = build(kind, family, n_draws=50_000), make_rows(12, 0.4)
     expected = brute_force_proba(posterior, rows, repeats=1)
@@ -147,7 +149,9 @@ def test_merging_draws_of_the_scales_changes_little(sd):
 def test_a_regressors_sd_holds_every_source_of_variance(kind):
     posterior, rows = build(kind, "gaussian", n_draws=50_000), make_rows(30, 0.3)
     linear, unseen = linear_from_names(posterior, rows)
-    variance = linear.var(axis=0) + unseen.mean(axis=0) + np.mean(posterior["sigma"] ** 2)
+    variance = (
+        linear.var(axis=0) + unseen.mean(axis=0) + np.mean(posterior["sigma"] ** 2)
+    )
     mean, sd = posterior.mean_and_sd(rows)
     error = 1e-9 if kind == "draws" else 0.015  # three Monte Carlo errors
     assert_allclose((mean - linear.mean(axis=0)[:, 0]) / sd, 0, atol=error)
@@ -160,9 +164,13 @@ def test_a_row_is_predicted_alike_in_any_company_or_container(kind, family):
     posterior, rows = build(kind, family, n_draws=2000), make_rows(300, 0.3)
     together = predict(posterior, rows)
     order = np.random.default_rng(0).permutation(300)
-    assert_allclose(predict(posterior, subset(rows, order)), together[order], rtol=1e-10)
+    assert_allclose(
+        predict(posterior, subset(rows, order)), together[order], rtol=1e-10
+    )
     for row in range(8):
-        assert_allclose(predict(posterior, subset(rows, [row]))[0], together[row], 1e-10)
+        assert_allclose(
+            predict(posterior, subset(rows, [row]))[0], together[row], 1e-10
+        )
     stored_sparse = replace(rows, X=csr_array(rows.X))
     assert_allclose(predict(posterior, stored_sparse), together, rtol=1e-10)
 
@@ -203,7 +211,9 @@ def test_tails_are_ordered_and_accurate(unseen):
     assert (np.diff(log_proba[:, 1] - log_proba[:, 0]) > 0).all()
     mean, variance = (part[..., 0] for part in linear_from_names(posterior, rows))
     for column, sign in enumerate([-1, 1]):
-        terms = log_mean_expit(sign * mean, variance) if unseen else log_expit(sign * mean)
+        terms = (
+            log_mean_expit(sign * mean, variance) if unseen else log_expit(sign * mean)
+        )
         expected = logsumexp(terms, axis=0, b=1 / 200)
         error = 0.02 if unseen else 1e-8
         assert_allclose(log_proba[:, column], expected, rtol=1e-9, atol=error)

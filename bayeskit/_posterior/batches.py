@@ -43,22 +43,31 @@ class Batch:
 
 
 class Batches:
-    """Standardises rows a batch at a time; sparse rows stay sparse."""
+    """Standardises rows a batch at a time; sparse rows stay sparse.
 
-    def __init__(self, rows: Rows, units: Units) -> None:
+    If some rows are ``chosen``, a batch's positions are among those.
+    """
+
+    def __init__(self, rows: Rows, units: Units, chosen: Indices | None = None) -> None:
         self._rows, self._units = rows, units
-        self.n_rows = rows.X.shape[0]
+        self._chosen = np.arange(rows.X.shape[0]) if chosen is None else chosen
+        self._levels = tuple(levels[self._chosen] for levels in rows.levels)
+        self.n_rows = len(self._chosen)
         self._is_sparse = sparse.issparse(rows.X)
         center = units.center / units.unit
         self._centred = (np.abs(center) > _FAR_CENTER) | (not self._is_sparse)
         self.offset = np.r_[0.0, np.where(self._centred, 0.0, center)]
         # The number of values that a row of the design stores, on average.
-        self.width = 1 + rows.X.size // max(self.n_rows, 1)
+        self.width = 1 + rows.X.size // max(rows.X.shape[0], 1)
 
-    def of_size(self, size: int) -> Iterator[Batch]:
-        """Yield every row once; batches with the same unseen terms are adjacent."""
+    def of_size(self, size: int, by_level: bool = False) -> Iterator[Batch]:
+        """Yield every row once; batches with the same unseen terms are adjacent.
+
+        ``by_level`` brings together the rows of each level of the largest term, so
+        that its draws are made, or fetched from memory, once.
+        """
         size = max(size, 1)
-        for unseen, positions in self._patterns():
+        for unseen, positions in self._patterns(self._order(by_level)):
             for start in range(0, positions.size, size):
                 yield self._batch(positions[start : start + size], unseen)
 
@@ -88,9 +97,18 @@ class Batches:
 
         return multiply
 
-    def _patterns(self) -> list[tuple[tuple[int, ...], Indices]]:
-        groups: list[tuple[tuple[int, ...], Indices]] = [((), np.arange(self.n_rows))]
-        for term, levels in enumerate(self._rows.levels):
+    def columns(self, batch: Batch, predictors: list[int]) -> Floats:
+        """Return (row, predictor) values of a few predictors, in standard units."""
+        return self._columns(batch.design, [1 + predictor for predictor in predictors])
+
+    def _order(self, by_level: bool) -> Indices:
+        if by_level and self._levels:
+            return np.argsort(max(self._levels, key=np.ptp), stable=True)
+        return np.arange(self.n_rows)
+
+    def _patterns(self, order: Indices) -> list[tuple[tuple[int, ...], Indices]]:
+        groups: list[tuple[tuple[int, ...], Indices]] = [((), order)]
+        for term, levels in enumerate(self._levels):
             parts = []
             for unseen, positions in groups:
                 new = levels[positions] < 0
@@ -99,13 +117,13 @@ class Batches:
         return groups
 
     def _batch(self, positions: Indices, unseen: tuple[int, ...]) -> Batch:
-        X = self._rows.X[positions]
+        X = self._rows.X[self._chosen[positions]]
         with np.errstate(over="ignore"):
             design = self._sparse(X) if self._is_sparse else self._dense(X)
         return Batch(
             positions,
             design,
-            tuple(levels[positions] for levels in self._rows.levels),
+            tuple(levels[positions] for levels in self._levels),
             tuple(self._multipliers(design, slopes) for slopes in self._units.slopes),
             unseen,
         )
@@ -127,7 +145,9 @@ class Batches:
     def _multipliers(self, design: Matrix, slopes: tuple[int, ...]) -> Floats:
         if not slopes:
             return np.ones((design.shape[0], 1))
-        columns = [0, *(1 + slope for slope in slopes)]
+        return self._columns(design, [0, *(1 + slope for slope in slopes)])
+
+    def _columns(self, design: Matrix, columns: list[int]) -> Floats:
         chosen = design[:, columns]
         dense = chosen if isinstance(chosen, np.ndarray) else chosen.toarray()
         return dense - self.offset[columns]

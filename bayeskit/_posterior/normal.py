@@ -1,21 +1,29 @@
 """A posterior that is held as the moments of a normal distribution."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import ndtri
 
 from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._posterior.levels import remembering, square_root
 from bayeskit._posterior.logistic import log_proba_of_normals
 from bayeskit._posterior.softmax import against_first, log_mean_softmax, paired_normals
-from bayeskit._posterior.source import BATCH_VALUES, Source, Summary, add_effects
+from bayeskit._posterior.source import (
+    ALL,
+    BATCH_VALUES,
+    Chosen,
+    Lookup,
+    Source,
+    Summary,
+    add_effects,
+)
 from bayeskit._posterior.unseen import merge_scale_draws, unseen_variance
-from bayeskit._problem import Floats, Indices
+from bayeskit._problem import Floats
 from bayeskit._results import Moments
 
 _SHARED, _INTERCEPT, _COEF, _EFFECT = range(4)  # independent random streams
-_REMEMBERED_VALUES = 2**22  # draws of one term's levels that a lookup keeps
 _N_PAIRS = 128  # of points that integrate a softmax
 _N_PAIRS_UNSEEN = 512
 
@@ -47,24 +55,17 @@ class NormalSource(Source):
         draws[1:] += own
         return draws
 
-    def effect_lookup(self, term: int) -> Callable[[Indices], Floats]:
+    def effect_lookup(self, term: int, draws: Chosen = ALL) -> Lookup:
         block = self._effects[term]
-        shared = self._normals(self._loading.shape[-1:], _SHARED)
+        shared = self._normals(self._loading.shape[-1:], _SHARED)[:, draws]
 
         # A stream for each level gives it the same draws whichever others are made.
-        @lru_cache(_REMEMBERED_VALUES // (block.mean[0].size * self.n_draws))
         def level_draws(level: int) -> Floats:
-            own = self._normals(block.noise.shape[-1:], _EFFECT, term, level)
+            own = self._normals(block.noise.shape[-1:], _EFFECT, term, level)[:, draws]
             deviation = block.loading[level] @ shared + block.noise[level] @ own
             return block.mean[level, ..., None] + deviation
 
-        def lookup(levels: Indices) -> Floats:
-            draws = np.empty((len(levels), *block.mean.shape[1:], self.n_draws))
-            for position, level in enumerate(levels.tolist()):
-                draws[position] = level_draws(level)
-            return draws
-
-        return lookup
+        return remembering(level_draws, (*block.mean.shape[1:], shared.shape[1]))
 
     def effect_summary(self, term: int, mix: Floats, prob: float) -> Summary:
         block = self._effects[term]
@@ -123,7 +124,9 @@ class NormalSource(Source):
     def _noise_covariance(self, batches: Batches) -> Callable[[Batch], Floats]:
         """Return a function for the part due to the fixed parameters' own noise."""
         of_coef = _gram(self._coef_noise)
-        whole = batches.squares_times(np.vstack([_gram(self._intercept_noise), of_coef]))
+        whole = batches.squares_times(
+            np.vstack([_gram(self._intercept_noise), of_coef])
+        )
         if self._basis is None:
             return whole
         relative = of_coef / self._coef_scale[:, None, None] ** 2
@@ -136,7 +139,7 @@ class NormalSource(Source):
         self, batch: Batch, mean: Floats, covariance: Floats
     ) -> Floats:
         n_others = mean.shape[1] - 1
-        factor = _root(against_first(against_first(covariance).mT))
+        factor = square_root(against_first(against_first(covariance).mT))
         center = against_first(mean)[..., None]
         if batch.unseen:
             points = paired_normals(2 * n_others + 1, _N_PAIRS_UNSEEN)
@@ -164,14 +167,3 @@ class NormalSource(Source):
 
 def _gram(factor: Floats) -> Floats:
     return np.vecdot(factor[:, :, None], factor[:, None])
-
-
-def _root(covariance: Floats) -> Floats:
-    """Return Cholesky factors of matrices that may be singular, up to rounding."""
-    remainder, factor = covariance.copy(), np.zeros_like(covariance)
-    floor = 1e-12 * np.abs(covariance).max(axis=(1, 2)) + 1e-100
-    for k in range(covariance.shape[1]):
-        pivot = np.sqrt(np.maximum(remainder[:, k, k], floor))
-        column = factor[:, k:, k] = remainder[:, k:, k] / pivot[:, None]
-        remainder[:, k:, k:] -= column[:, :, None] * column[:, None]
-    return factor

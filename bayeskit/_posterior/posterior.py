@@ -81,14 +81,22 @@ class Posterior(Mapping[str, Floats]):
         """The posterior means of the coefficients, shaped (predictor, output)."""
         return _read_only(self.units.raw_coef(self.source.fixed_mean))
 
-    def effect_draws(self, term: str | int, levels: ArrayLike | None = None) -> Floats:
-        """Return (draw, level, effect, output) draws of a term's levels, by position."""
+    def effect_draws(
+        self,
+        term: str | int,
+        levels: ArrayLike | None = None,
+        mix: Floats | None = None,
+    ) -> Floats:
+        """Return (draw, level, effect, output) draws of a term's levels, by position.
+
+        If ``mix`` is given, they are draws of ``mix @ effects``.
+        """
         index = self._position(term)
         chosen = np.arange(len(self.source.effect_means[index]))
         if levels is not None:
             chosen = chosen[np.asarray(levels, dtype=np.intp)]
         standard = self.source.effect_lookup(index)(chosen)
-        return np.einsum("fe,leod->dlfo", self.units.effect_map(index), standard)
+        return np.einsum("fe,leod->dlfo", self._effect_map(index, mix), standard)
 
     def effect_summary(
         self, term: str | int, prob: float = 0.95, mix: Floats | None = None
@@ -99,9 +107,7 @@ class Posterior(Mapping[str, Floats]):
         ``mix @ effects``. An approximate fit makes no draws for this.
         """
         index = self._position(term)
-        to_raw = self.units.effect_map(index)
-        matrix = to_raw if mix is None else mix @ to_raw
-        return self.source.effect_summary(index, matrix, prob)
+        return self.source.effect_summary(index, self._effect_map(index, mix), prob)
 
     def covariance(self, term: str | int) -> Floats:
         """Return (draw, output, effect, effect) draws of a term's covariance."""
@@ -122,9 +128,8 @@ class Posterior(Mapping[str, Floats]):
     def mean_and_sd(self, rows: Rows) -> tuple[Floats, Floats]:
         """Return the (row,) mean and sd of a regressor's next observation."""
         spread = self.source.spread
-        assert spread.sigma is not None
         typical = [draws.mean(axis=0, keepdims=True) for draws in spread.covariance]
-        variance = np.full(rows.X.shape[0], np.mean(spread.sigma**2))
+        variance = np.full(rows.X.shape[0], self.source.noise_variance.mean())
         for batch, fitted in self.source.linear_variance(Batches(rows, self.units)):
             unseen = unseen_variance(batch, typical)[:, 0, 0]
             variance[batch.positions] += fitted + unseen
@@ -136,6 +141,10 @@ class Posterior(Mapping[str, Floats]):
 
     def _position(self, term: str | int) -> int:
         return self.units.term_names.index(term) if isinstance(term, str) else term
+
+    def _effect_map(self, term: int, mix: Floats | None) -> Floats:
+        to_raw = self.units.effect_map(term)
+        return to_raw if mix is None else mix @ to_raw
 
     def _makers(self) -> dict[str, Callable[[], Floats]]:
         """Map each name to a function that makes its (draw, ...) array."""
@@ -175,7 +184,9 @@ class Posterior(Mapping[str, Floats]):
 
 def make_posterior(result: Draws | Moments, encoding: Encoding) -> Posterior:
     """Wrap what an engine returned."""
-    source = SampledSource(result) if isinstance(result, Draws) else NormalSource(result)
+    source = (
+        SampledSource(result) if isinstance(result, Draws) else NormalSource(result)
+    )
     return Posterior(source, Units.of(encoding))
 
 

@@ -1,15 +1,23 @@
 """A posterior that is held as draws."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from bayeskit._posterior.batches import Batch, Batches
 from bayeskit._posterior.logistic import log_proba_of_blurred_draws, log_proba_of_draws
 from bayeskit._posterior.softmax import against_first, log_mean_softmax, paired_normals
-from bayeskit._posterior.source import BATCH_VALUES, Source, Summary, central_interval
+from bayeskit._posterior.source import (
+    ALL,
+    BATCH_VALUES,
+    Chosen,
+    Lookup,
+    Source,
+    Summary,
+    central_interval,
+)
 from bayeskit._posterior.unseen import unseen_variance
-from bayeskit._problem import Floats, Indices
+from bayeskit._problem import Floats
 from bayeskit._results import Draws
 
 _MIN_PAIRS = 4000  # of points that integrate unseen levels out of a softmax
@@ -30,19 +38,19 @@ class SampledSource(Source):
     def fixed_draws(self) -> Floats:
         return self._fixed
 
-    def effect_lookup(self, term: int) -> Callable[[Indices], Floats]:
-        return self._effects[term].__getitem__
+    def effect_lookup(self, term: int, draws: Chosen = ALL) -> Lookup:
+        return np.ascontiguousarray(self._effects[term][..., draws]).__getitem__
 
     def effect_summary(self, term: int, mix: Floats, prob: float) -> Summary:
         effects = self._effects[term]
-        sd, lower, upper = np.empty((3, *effects.shape[:-1]))
+        sd, bounds = np.empty(effects.shape[:-1]), np.empty((*effects.shape[:-1], 2))
         size = max(BATCH_VALUES // effects[0].size, 1)
         for start in range(0, len(effects), size):
             part = slice(start, start + size)
             draws = np.einsum("fe,leod->lfod", mix, effects[part])
             sd[part] = draws.std(axis=-1, ddof=1)
-            lower[part], upper[part] = central_interval(draws, prob)
-        return mix @ self.effect_means[term], sd, lower, upper
+            bounds[part] = central_interval(draws, prob)
+        return mix @ self.effect_means[term], sd, bounds[..., 0], bounds[..., 1]
 
     def log_proba(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
         is_binary = self.fixed_mean.shape[1] == 1

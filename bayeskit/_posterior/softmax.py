@@ -16,7 +16,7 @@ def log_mean_softmax(log_odds: Floats) -> Floats:
 
     The result is (row, class) log probabilities, finite for any finite input.
     """
-    n_rows, n_others, n_points = log_odds.shape
+    _, n_others, n_points = log_odds.shape
     with np.errstate(all="ignore"):
         odds = np.exp(log_odds)
         first = odds.sum(axis=1)
@@ -37,6 +37,13 @@ def log_mean_softmax(log_odds: Floats) -> Floats:
 def against_first(logits: Floats) -> Floats:
     """Turn logits on axis 1 into log odds against class 0."""
     return logits[:, 1:] - logits[:, :1]
+
+
+def center_classes(values: Floats) -> Floats:
+    """Make (..., output, draw) values sum to zero over three or more classes."""
+    if values.shape[-2] == 1:
+        return values
+    return values - values.mean(axis=-2, keepdims=True)
 
 
 @lru_cache(maxsize=16)

@@ -7,11 +7,17 @@ from typing import TypeAlias
 import numpy as np
 
 from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._posterior.softmax import center_classes, even_normals
+from bayeskit._posterior.unseen import unseen_variance
 from bayeskit._problem import Floats, Indices
 from bayeskit._results import Spread
 
 Summary: TypeAlias = tuple[Floats, Floats, Floats, Floats]  # mean, sd, lower, upper
 
+Chosen: TypeAlias = Indices | slice  # draws
+Lookup: TypeAlias = Callable[[Indices], Floats]
+
+ALL = slice(None)
 BATCH_VALUES = 2**18  # the size of the largest array made for a batch
 
 
@@ -33,7 +39,7 @@ class Source(ABC):
         """Return (1 + predictor, output, draw) draws."""
 
     @abstractmethod
-    def effect_lookup(self, term: int) -> Callable[[Indices], Floats]:
+    def effect_lookup(self, term: int, draws: Chosen = ALL) -> Lookup:
         """Return a function from levels to new (level, effect, output, draw) draws."""
 
     @abstractmethod
@@ -54,19 +60,53 @@ class Source(ABC):
         for batch in batches.of_size(BATCH_VALUES // batches.width):
             yield batch, self._add_effect_means(fixed(batch), batch)
 
-    def linear_draws(
-        self, batches: Batches, draws: Indices | slice = slice(None)
+    def fixed_part(
+        self, batches: Batches, draws: Chosen = ALL
     ) -> Iterator[tuple[Batch, Floats]]:
-        """Yield (row, output, draw) draws of the linear predictor's fitted part."""
-        fixed = batches.times(self.fixed_draws()[..., draws])
+        """Yield (row, output, draw) draws of the linear predictor without groups."""
+        chosen = self.fixed_draws()[..., draws]
+        fixed = batches.times(chosen)
+        size = BATCH_VALUES // max(chosen[0].size, batches.width)
+        for batch in batches.of_size(size, by_level=True):
+            yield batch, fixed(batch)
+
+    def linear_draws(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+        """Yield the same with the effects of known levels added."""
         lookups = [self.effect_lookup(term) for term in range(len(self.effect_means))]
-        size = BATCH_VALUES // (self.n_draws * self.fixed_mean.shape[1])
-        for batch in batches.of_size(size):
-            linear = fixed(batch)
+        for batch, linear in self.fixed_part(batches):
             for term in batch.known:
-                effects = lookups[term](batch.levels[term])[..., draws]
+                effects = lookups[term](batch.levels[term])
                 add_effects(linear, effects, batch.multipliers[term])
             yield batch, linear
+
+    def blurred_draws(
+        self, batches: Batches, noisy: bool = False
+    ) -> Iterator[tuple[Batch, Floats]]:
+        """Yield the same with unseen levels added, and a regressor's noise if noisy.
+
+        All rows get the same even points, so each is right alone but not with others.
+        """
+        points = even_normals(self.fixed_mean.shape[1], self.n_draws)
+        for batch, linear in self.linear_draws(batches):
+            if batch.unseen or noisy:
+                variance = unseen_variance(batch, self.spread.covariance)
+                if noisy:
+                    variance = variance + self.noise_variance
+                linear += center_classes(np.sqrt(variance) * points)
+            yield batch, linear
+
+    def linear_bounds(
+        self, batches: Batches, prob: float, noisy: bool = False
+    ) -> Iterator[tuple[Batch, Floats]]:
+        """Yield (row, output, 2) central intervals of `blurred_draws`."""
+        for batch, linear in self.blurred_draws(batches, noisy):
+            yield batch, central_interval(linear, prob)
+
+    @property
+    def noise_variance(self) -> Floats:
+        """A regressor's (draw,) variances of an observation around its mean."""
+        assert self.spread.sigma is not None
+        return self.spread.sigma**2
 
     def _add_effect_means(self, mean: Floats, batch: Batch) -> Floats:
         for term in batch.known:
@@ -83,10 +123,10 @@ def add_effects(total: Floats, effects: Floats, multipliers: Floats) -> None:
 
 
 def central_interval(draws: Floats, prob: float) -> Floats:
-    """Return the lower and upper bounds along the last axis, which gets sorted."""
+    """Replace the last axis, which gets sorted, by its lower and upper bound."""
     # Sorting is vectorised, and several times quicker than numpy.quantile's selection.
     draws.sort(axis=-1)
     position = np.array([1 - prob, 1 + prob]) / 2 * (draws.shape[-1] - 1)
     below = draws[..., np.floor(position).astype(int)]
     above = draws[..., np.ceil(position).astype(int)]
-    return np.moveaxis(below + position % 1 * (above - below), -1, 0)
+    return below + position % 1 * (above - below)

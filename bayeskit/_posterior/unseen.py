@@ -57,4 +57,6 @@ def _quadratic_form(multipliers: Floats, covariance: Floats) -> Floats:
     n_draws, n_outputs, n_effects, _ = covariance.shape
     products = multipliers[:, :, None] * multipliers[:, None, :]
     by_pair = covariance.T.reshape(n_effects**2, n_outputs * n_draws)
-    return (products.reshape(-1, n_effects**2) @ by_pair).reshape(-1, n_outputs, n_draws)
+    return (products.reshape(-1, n_effects**2) @ by_pair).reshape(
+        -1, n_outputs, n_draws
+    )

@@ -1,0 +1,88 @@
+"""Rows to predict, read through a pipeline."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from hashlib import blake2b
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeskit._design.labels import factorize
+from bayeskit._design.table import Table
+from bayeskit._inspection.groups import find_term
+from bayeskit._inspection.unwrap import Unwrapped
+from bayeskit._posterior import Posterior
+from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._posterior.joint import joint_draws
+from bayeskit._posterior.source import ALL, Chosen
+from bayeskit._problem import Floats
+
+
+class NewRows:
+    """Encoded rows, in which every level of a term outside ``terms`` is unseen."""
+
+    def __init__(self, fit: Unwrapped, X: Any, terms: Any = None) -> None:
+        self._fit, self._transformed = fit, fit.transform(X)
+        self.posterior: Posterior = fit.estimator.posterior_
+        self.rows = fit.estimator._rows(self._transformed)
+        if terms is not None:
+            named = [terms] if isinstance(terms, str | tuple) else terms
+            if not np.iterable(named):
+                raise ValueError(
+                    f"terms must be a list of some of {list(fit.term_names)}, or None "
+                    f"for all; got {terms!r}."
+                )
+            kept = {find_term(fit, term) for term in named}
+            levels = tuple(
+                levels if term in kept else -1 - pd.factorize(levels)[0]
+                for term, levels in enumerate(self.rows.levels)
+            )
+            self.rows = replace(self.rows, levels=levels)
+        self.batches = Batches(self.rows, self.posterior.units)
+
+    def joint_draws(
+        self, seed: int = 0, draws: Chosen = ALL
+    ) -> Iterator[tuple[Batch, Floats, list[Floats]]]:
+        """Yield draws of the linear predictor, in which rows share unseen effects."""
+        seeds = [self._seeds(term, seed) for term in range(len(self.rows.levels))]
+        return joint_draws(self.posterior.source, self.batches, seeds, draws)
+
+    def _seeds(self, term: int, seed: int) -> list[int]:
+        """Seed each unseen level by its label, which no other row can change."""
+        levels = self.rows.levels[term]
+        unseen = np.flatnonzero(levels < 0)
+        if not unseen.size:
+            return []
+        examples = np.empty(-levels.min(), dtype=np.intp)
+        examples[-1 - levels[unseen]] = unseen
+        table, columns = Table(self._transformed), []
+        for position in self._fit.encoding.terms[term].columns:
+            column = table.column(position).iloc[examples]
+            codes, labels = factorize(
+                column, table.name(position), allow_fractions=True
+            )
+            plain = (labels.astype(int) if labels.dtype == bool else labels).tolist()
+            columns.append(np.array([*plain, None], dtype=object)[codes])
+        texts = (ascii((seed, term, *label)) for label in zip(*columns, strict=True))
+        return [
+            int.from_bytes(blake2b(t.encode(), digest_size=16).digest()) for t in texts
+        ]
+
+
+def choose_draws(total: int, n_draws: int | None) -> Chosen:
+    """Pick draws evenly from all chains."""
+    if n_draws is None:
+        return ALL
+    if not isinstance(n_draws, Integral) or not 1 <= n_draws <= total:
+        raise ValueError(
+            f"n_draws must be a whole number from 1 to the fit's {total:,} draws, or "
+            f"None for all; got {n_draws!r}."
+        )
+    return np.arange(n_draws) * total // n_draws
+
+
+def row_index(X: Any) -> pd.Index | None:
+    """Return the labels of the rows, which only pandas has."""
+    return X.index if isinstance(X, pd.DataFrame | pd.Series) else None

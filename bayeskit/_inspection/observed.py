@@ -1,0 +1,41 @@
+"""The training data, shown again to score the fit on it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bayeskit._inspection.unwrap import Unwrapped
+from bayeskit._posterior import Posterior
+from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._problem import Floats, Indices
+
+_STEP = 1e-5  # of a central difference, in standard units
+
+
+class Observed:
+    """Training rows with their targets. Any other data are refused."""
+
+    def __init__(self, fit: Unwrapped, X: Any, y: Any, sample_weight: Any) -> None:
+        self.posterior: Posterior = fit.estimator.posterior_
+        self.rows, self.y, self.weight = fit.estimator._observed(
+            fit.transform(X), fit.transform_y(y), sample_weight
+        )
+        classes = fit.estimator._classes
+        # The number of observations in a row; the rest of its weight is its class's.
+        self.count = self.weight / classes.factors[self.y] if classes else self.weight
+        if classes:
+            whole = np.round(self.count)
+            self.count = np.where(
+                np.isclose(self.count, whole, 1e-12, 0), whole, self.count
+            )
+        self.log_jacobian = np.zeros(len(self.y))
+        if fit.target_steps:
+            step = _STEP * fit.encoding.y_unit
+            rise = fit.restore_y(self.y + step) - fit.restore_y(self.y - step)
+            self.log_jacobian = np.log(2 * step / np.abs(rise))
+
+    def linear_draws(self, chosen: Indices) -> Iterator[tuple[Batch, Floats]]:
+        """Yield draws of the linear predictor, for batches of the chosen rows."""
+        batches = Batches(self.rows, self.posterior.units, chosen)
+        return self.posterior.source.linear_draws(batches)

@@ -1,0 +1,223 @@
+"""Predictions with their uncertainty."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from bayeskit._inspection.intervals import tail_probabilities
+from bayeskit._inspection.new_rows import NewRows, choose_draws, row_index
+from bayeskit._inspection.parameters import class_labels
+from bayeskit._inspection.unwrap import Unwrapped, unwrap
+from bayeskit._limits import MAX_DRAWN_VALUES
+from bayeskit._posterior.batches import Batch
+from bayeskit._posterior.likelihood import observe, probabilities
+from bayeskit._posterior.posterior import gather
+from bayeskit._posterior.source import central_interval
+from bayeskit._problem import Floats
+
+_KINDS = ("mean", "linear", "observation")
+
+
+def predict_interval(
+    model: Any, X: Any, kind: str = "mean", terms: Any = None, *, prob: float = 0.95
+) -> pd.DataFrame:
+    """Predict each row, with a central interval.
+
+    The interval of a row in an unseen level includes how much levels differ. No row's
+    result depends on the other rows, and memory does not grow with rows times draws.
+
+    Parameters
+    ----------
+    model : estimator, Pipeline or search
+        Fitted, and ending in a bayeskit estimator.
+    X : array, sparse matrix or data frame
+        Rows as ``model`` takes them.
+    kind : {"mean", "linear", "observation"}, default="mean"
+        What the interval is for. ``"mean"``: a classifier's probability, or a
+        regressor's expected target. ``"linear"``: the linear predictor, which is the
+        logit, or the target before a transform such as a logarithm is undone.
+        ``"observation"``: a new target, noise included; in a classifier, the 0 or 1
+        that tells whether the class occurs.
+    terms : list of str, optional
+        The terms whose fitted effects count; in the others every level is treated as
+        unseen. By default all count, and ``[]`` predicts for wholly new groups.
+    prob : float, default=0.95
+        Mass of the central interval from ``lower`` to ``upper``.
+
+    Returns
+    -------
+    DataFrame
+        A row per row of X, under its index, with ``mean``, ``lower`` and ``upper``. Of
+        two classes they describe ``classes_[1]``. With three or more, each has a column
+        per class, so that ``table["mean"]`` is shaped like ``predict_proba``.
+
+    See Also
+    --------
+    predict_draws : Draws, for anything that combines rows.
+
+    Examples
+    --------
+    >>> import bayeskit as bk
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = bk.BayesianLinearRegression(random_state=0).fit(X, y)
+    >>> bk.predict_interval(model, X[:2], kind="observation", prob=0.8).round(-2)
+        mean  lower  upper
+    0  200.0  100.0  300.0
+    1  100.0   -0.0  100.0
+    """
+    _check_kind(kind)
+    tail_probabilities(prob)
+    fit = unwrap(model)
+    new = NewRows(fit, X, terms)
+    fit.warn_if_uncalibrated()
+    if fit.encoding.family == "gaussian" or kind == "linear":
+        mean, bounds = _target_interval(fit, new, kind, prob)
+    else:
+        mean, bounds = _class_interval(new, kind, prob)
+    columns = pd.Index(["mean", "lower", "upper"])
+    if classes := class_labels(fit):
+        columns = pd.MultiIndex.from_product([columns, classes], names=[None, "class"])
+    values = np.hstack([mean, bounds[..., 0], bounds[..., 1]])
+    return pd.DataFrame(values, row_index(X), columns, copy=False)
+
+
+def predict_draws(
+    model: Any,
+    X: Any,
+    kind: str = "mean",
+    terms: Any = None,
+    n_draws: int | None = None,
+    *,
+    random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+) -> Floats:
+    """Draw predictions from the posterior, jointly for all rows.
+
+    Sums, differences and rankings of rows can be computed draw by draw. Rows with the
+    same unseen level share its effect, even between calls with the same
+    ``random_state``; different unseen levels are independent.
+
+    Parameters
+    ----------
+    model : estimator, Pipeline or search
+        Fitted, and ending in a bayeskit estimator.
+    X : array, sparse matrix or data frame
+        Rows as ``model`` takes them.
+    kind : {"mean", "linear", "observation"}, default="mean"
+        What to draw, as in :func:`predict_interval`. A classifier's observations are 1
+        where the class occurs and otherwise 0.
+    terms : list of str, optional
+        The terms whose fitted effects count; in the others every level is treated as
+        unseen. By default all count.
+    n_draws : int, optional
+        How many draws to take, evenly from all chains. By default all.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds unseen levels and the noise of observations. If you draw observations for
+        a table in several parts, give each part its own seed, or pass None.
+
+    Returns
+    -------
+    ndarray of shape (n_draws, n_rows) or (n_draws, n_rows, n_classes)
+        Chain after chain, in the order of ``posterior_``. Of two classes the draws
+        describe ``classes_[1]``; three or more have the last axis.
+
+    Examples
+    --------
+    >>> import bayeskit as bk
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = bk.BayesianLinearRegression(random_state=0).fit(X, y)
+    >>> draws = bk.predict_draws(model, X[:2])
+    >>> float((draws[:, 0] > draws[:, 1]).mean())
+    1.0
+    """
+    _check_kind(kind)
+    fit = unwrap(model)
+    new = NewRows(fit, X, terms)
+    posterior = new.posterior
+    draws = choose_draws(posterior.n_draws, n_draws)
+    shape = (new.batches.n_rows, posterior.n_outputs, n_draws or posterior.n_draws)
+    check_size(shape, "Lower n_draws, pass fewer rows, or use predict_interval.")
+    rng = np.random.default_rng(random_state)
+    sigma = posterior.source.spread.sigma
+
+    def parts() -> Iterator[tuple[Batch, Floats]]:
+        for batch, values, _ in new.joint_draws(int(rng.integers(2**63)), draws):
+            if kind == "observation":
+                values = observe(values, None if sigma is None else sigma[draws], rng)
+            elif kind == "mean" and sigma is None:
+                values = probabilities(values)
+            yield batch, values if sigma is None else _raw_target(fit, values, kind)
+
+    result = np.moveaxis(gather(parts(), shape), 2, 0)
+    return result if class_labels(fit) else result[..., 0]
+
+
+def check_size(shape: tuple[int, ...], cure: str, items: str = "rows") -> None:
+    """Refuse (row, ..., draw) draws that would fill the memory."""
+    if (size := np.prod(shape, dtype=float)) > MAX_DRAWN_VALUES:
+        raise ValueError(
+            f"{shape[-1]:,} draws of {shape[0]:,} {items} need {8e-9 * size:,.1f} GB of "
+            f"memory; the limit is {8e-9 * MAX_DRAWN_VALUES:.0f} GB. {cure}"
+        )
+
+
+def _check_kind(kind: str) -> None:
+    if kind not in _KINDS:
+        raise ValueError(f"kind must be one of {list(_KINDS)}; got {kind!r}.")
+
+
+def _raw_target(fit: Unwrapped, standard: Floats, kind: str) -> Floats:
+    fitted = fit.estimator.posterior_.units.raw_target(standard)
+    if not fit.target_steps:
+        return fitted
+    if fit.target.derived and kind != "linear":
+        return fit.restore_y(fitted)
+    return fit.y_shift + fit.y_scale * fitted
+
+
+def _target_interval(
+    fit: Unwrapped, new: NewRows, kind: str, prob: float
+) -> tuple[Floats, Floats]:
+    source, noisy = new.posterior.source, kind == "observation"
+    if fit.target.derived and kind != "linear":
+        parts = source.blurred_draws(new.batches, noisy)
+        raw = ((batch, _raw_target(fit, draws, kind)) for batch, draws in parts)
+        return _describe(new, raw, prob)
+    shape = (new.batches.n_rows, new.posterior.n_outputs)
+    mean = gather(source.linear_mean(new.batches), shape)
+    bounds = gather(source.linear_bounds(new.batches, prob, noisy), (*shape, 2))
+    bounds = _raw_target(fit, bounds, kind)
+    return _raw_target(fit, mean, kind), bounds[..., :: 1 if fit.y_scale > 0 else -1]
+
+
+def _class_interval(new: NewRows, kind: str, prob: float) -> tuple[Floats, Floats]:
+    posterior = new.posterior
+    mean = np.exp(posterior.log_proba(new.rows)[:, -posterior.n_outputs :])
+    if kind == "observation":
+        limits = 1 - np.array(tail_probabilities(prob))
+        return mean, (mean[..., None] > limits).astype(np.float64)
+    if posterior.n_outputs == 1:
+        parts = posterior.source.linear_bounds(new.batches, prob)
+        return mean, expit(gather(parts, (*mean.shape, 2)))
+    parts = (
+        (batch, central_interval(probabilities(logits), prob))
+        for batch, logits in posterior.source.blurred_draws(new.batches)
+    )
+    return mean, gather(parts, (*mean.shape, 2))
+
+
+def _describe(
+    new: NewRows, parts: Iterator[tuple[Batch, Floats]], prob: float
+) -> tuple[Floats, Floats]:
+    mean, bounds = (
+        np.empty((new.batches.n_rows, 1)),
+        np.empty((new.batches.n_rows, 1, 2)),
+    )
+    for batch, draws in parts:
+        mean[batch.positions] = draws.mean(axis=2)
+        bounds[batch.positions] = central_interval(draws, prob)
+    return mean, bounds
