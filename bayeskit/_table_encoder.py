@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayeskit._design.labels import factorize, look_up
 from bayeskit._design.table import Table, describe_non_numbers, to_floats
+from bayeskit._design.target import read_weights
 from bayeskit._problem import Floats
 
 _MAX_INDICATOR_CELLS = 10**8  # 800 MB
@@ -81,15 +82,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         table = read_table(X)
         groups = {position: table.name(position) for position in group_columns}
         taken = set(map(table.name, range(table.n_columns)))
+        weight = read_weights(sample_weight, table.n_rows)
+        kept = slice(None) if weight.all() else weight > 0
         encoded: dict[int, Numbers | Categories] = {}
         for position in range(table.n_columns) if predictors is None else predictors:
             column, name = table.column(position), table.name(position)
             if _is_categorical(column, name):
-                encoded[position] = _fit_categories(column, name, sample_weight, taken)
+                rows = column.iloc[kept]
+                encoded[position] = _fit_categories(rows, name, weight[kept], taken)
             else:
                 own = _claim(f"{name}_scaled", taken) if position in groups else name
-                values = _floats(column, name)
-                encoded[position] = _fit_numbers(values, own, sample_weight, center)
+                values = _floats(column, name)[kept]
+                encoded[position] = _fit_numbers(values, own, weight[kept], center)
         validate_data(self, table.source, skip_check_array=True)
         self.predictors_, self.groups_ = encoded, groups
         return self
@@ -176,9 +180,7 @@ def _floats(column: pd.Series, name: str) -> Floats:
     return values
 
 
-def _fit_numbers(
-    values: Floats, name: str, weight: ArrayLike | None, center: bool
-) -> Numbers:
+def _fit_numbers(values: Floats, name: str, weight: Floats, center: bool) -> Numbers:
     if np.isnan(values).all():
         return Numbers((name,), 0.0, 0.0, 1.0)
     scaler = StandardScaler().fit(values[:, None], sample_weight=weight)
@@ -192,7 +194,7 @@ def _fit_numbers(
 
 
 def _fit_categories(
-    column: pd.Series, name: str, weight: ArrayLike | None, taken: set[str]
+    column: pd.Series, name: str, weight: Floats, taken: set[str]
 ) -> Categories:
     codes, labels = factorize(column, name, allow_fractions=True)
     if not isinstance(column.dtype, pd.CategoricalDtype):
@@ -206,7 +208,6 @@ def _fit_categories(
     categories = (*labels.tolist(), *(["missing"] if codes.min() < 0 else []))
     shown = categories[1:] if len(categories) == 2 else categories
     names = tuple(_claim(f"{name}_{category}", taken) for category in shown)
-    weight = None if weight is None else np.broadcast_to(weight, len(codes))
     sizes = np.bincount(codes % len(categories), weight)
     return Categories(names, labels, categories, int(sizes.argmax()))
 

@@ -103,6 +103,12 @@ def test_containers(convert):
     assert_allclose(result.predictions["logistic"], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [object, "category", "boolean", "Int8", str])
+def test_label_types(dtype):
+    result = bk.compare(MODELS, X, pd.Series(y).astype(dtype), cv=None)
+    assert_allclose(result.scores["auc"], bk.compare(MODELS, X, y).scores["auc"])
+
+
 def test_one_split_has_no_interval_and_leaves_rows_untested():
     result = bk.compare(MODELS, X, y, cv=[np.split(np.arange(200), [150])])
     assert result.table[["lower", "upper"]].isna().all(axis=None)
@@ -116,7 +122,10 @@ def test_one_split_has_no_interval_and_leaves_rows_untested():
         ({"ridge": Ridge(), **MODELS}, {}, "not both"),
         (MODELS, {"groups": "id"}, "not a column"),
         (MODELS, {"groups": y}, "2 groups cannot fill 5 folds"),
-        (MODELS, {"scoring": "speed"}, "speed"),
+        (MODELS, {"groups": ["id"]}, "name of one column"),
+        (MODELS, {"cv": iter([])}, "used up"),
+        (MODELS, {"scoring": "rmse"}, "'rmse', which is none of .'auc'"),
+        ({"odd": LogisticRegression(max_iter=-1)}, {}, "by the model 'odd'"),
         (MODELS, {"scoring": {"log_loss": "neg_log_loss"}}, "another name"),
     ],
 )

@@ -1,13 +1,21 @@
 """group_effects and contrast."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 
 import bayeskit as bk
 
 BIG = 2**62  # BIG and BIG + 1 are one float
+
+# These terms have too few levels for the approximation, but only its tables are tested.
+pytestmark = pytest.mark.filterwarnings("ignore:.*The approximation may be off")
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +112,48 @@ def test_contrast_of_a_two_valued_predictor(model):
     assert bk.contrast(model, "shift", 3, 7)["mean"] == pytest.approx(-4 * slope)
 
 
+@pytest.mark.parametrize("missing", [np.nan, -1])
+def test_numbered_levels_get_their_labels_back(pupils, missing):
+    X, score = pupils[0].fillna(np.nan), pupils[1]
+    columns = make_column_transformer(
+        (OrdinalEncoder(encoded_missing_value=missing), ["school", "shift"]),
+        (StandardScaler(), ["hours"]),
+    )
+    options = {"inference": "approx", "random_state": 0}
+    numbered = bk.HierarchicalLinearRegression([1, (0, 1)], **options)
+    pipeline = make_pipeline(columns, numbered).fit(X, score)
+    bare = bk.HierarchicalLinearRegression(
+        ["shift", ("school", "shift")], predictors=["hours"], **options
+    ).fit(X, score)
+    got, expected = (
+        table.set_index(table["term"] + table["level"].map(str)).sort_index()
+        for table in map(bk.group_effects, (pipeline, bare))
+    )
+    assert list(got.index) == list(expected.index)
+    assert_allclose(got[["size", "mean"]], expected[["size", "mean"]], atol=1e-3)
+    for pair in [("shift", 3, 7), ("school:shift", ("a", 7), (None, 3))]:
+        difference = bk.contrast(pipeline, *pair) - bk.contrast(bare, *pair)
+        assert abs(difference["mean"]) < 0.1 * bk.contrast(bare, *pair)["sd"]
+
+
+def test_intervals_after_class_weights_say_that_they_are_not_calibrated(pupils):
+    X, y = pupils[0][["hours", "school"]], pupils[1] > 5
+    model = bk.HierarchicalLogisticRegression("school", inference="approx")
+    readers = [
+        bk.summary,
+        bk.group_effects,
+        lambda m: bk.contrast(m, "school", "a", "b"),
+    ]
+    for read in readers:
+        model.set_params(class_weight=None).fit(X, y, sample_weight=1 + y)
+        with warnings.catch_warnings(action="error"):
+            read(model)
+        model.set_params(class_weight="balanced").fit(X, y)
+        with pytest.warns(UserWarning, match="not calibrated") as caught:
+            read(model)
+        assert caught[0].filename == __file__
+
+
 def test_three_classes(pupils):
     X, score = pupils
     grade = pd.qcut(score, 3, ["low", "mid", "top"]).astype(str)
@@ -124,7 +174,10 @@ def test_bad_requests(model, pupils):
         (("school", "a", "z"), "'z' is not a level of 'school'"),
         (("school:room", "a", "b"), "'a' is not a level"),
         (("shift", 3, 5), "5 is not a category of 'shift'"),
-        (("hours", 0, 1), "The terms are"),
+        (("school", 1, "a"), "1 is not a level of 'school'"),
+        (("school", ["a", "b"], "c"), "is not a level of 'school'"),
+        (("shift", [3, 7], 3), "is not a category of 'shift'"),
+        (("hours", 0, 1), "'hours' has no levels"),
     ]:
         with pytest.raises(ValueError, match=message):
             bk.contrast(model, *arguments)

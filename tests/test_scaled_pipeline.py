@@ -91,11 +91,12 @@ def test_row_order_does_not_change_a_seeded_fit(survey):
 
 def test_weights_are_frequencies(survey):
     X, y = survey
-    weight = np.where(X["age"] > 0, 3, 1)
+    weight = np.where(X["age"] > 0, 3, 1) * (X["livch"] != "2")
     weighted = pipeline().fit(X, y, model__sample_weight=weight)
     rows = np.repeat(np.arange(len(X)), weight)
     repeated = pipeline().fit(X.iloc[rows], y.iloc[rows])
     assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-6)
+    assert list(bk.summary(weighted).index) == list(bk.summary(repeated).index)
 
 
 def test_new_and_missing_values_take_no_side(survey, fitted):
@@ -139,6 +140,7 @@ def test_a_number_can_be_both_predictor_and_group(survey):
     pd.testing.assert_frame_equal(bk.summary(model), bk.summary(bare), rtol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*The approximation may be off")  # four levels
 def test_search_over_group_col(survey):
     X, y = survey
     grid = {"model__group_col": ["district", "livch", [], [("district", "urban")]]}

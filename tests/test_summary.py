@@ -250,6 +250,12 @@ def test_three_classes_have_a_row_each(houses):
     assert_allclose((table["mean"] - expected) / table["sd"], 0, atol=0.1)
 
 
+def test_a_column_cannot_take_the_name_of_a_parameter(houses):
+    X = houses[0][["area", "year"]].set_axis(["intercept", "sigma"], axis=1)
+    table = bk.summary(linear().fit(X, houses[1]))
+    assert_least_squares(table, X.add_suffix(" (column)"), houses[1])
+
+
 def test_no_intercept_row_through_the_origin(houses):
     X, y = houses[0][["area"]], houses[1]
     table = bk.summary(linear(fit_intercept=False).fit(X, y))

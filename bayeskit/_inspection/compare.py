@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
-from sklearn import model_selection
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer
-from sklearn.utils import column_or_1d, indexable
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 
+from bayeskit._design.target import read_labels, read_numbers
+from bayeskit._inspection.folds import Folds, make_folds
 from bayeskit._inspection.intervals import tail_probabilities
 from bayeskit._inspection.scores import (
     CLASSIFIER_METRICS,
@@ -22,9 +22,7 @@ from bayeskit._inspection.scores import (
     FoldResult,
     score_fold,
 )
-from bayeskit._problem import Floats, Indices
-
-Folds = list[tuple[Indices, Indices]]
+from bayeskit._problem import Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -115,17 +113,15 @@ def compare(
     t-test). A fold that holds one class has no AUC and is left out of that metric.
     """
     upper_tail = tail_probabilities(prob)[1]
-    y = column_or_1d(np.asarray(y), warn=True)
-    if pd.isna(y).any():
-        raise ValueError("y has missing values. Drop those rows first.")
-    classes = np.unique(y) if _are_classifiers(models) else None
-    scorers = _scorers(scoring, classes is not None)
-    X, y = indexable(X, y)
-    folds = _folds(cv, X, y, groups, classes is not None, random_state)
+    classify = _are_classifiers(models)
+    scorers = _scorers(scoring, classify)
+    (X,) = indexable(X)
+    y, classes = _read_target(y, np.shape(X)[0], classify)
+    folds = make_folds(cv, X, y, groups, classify, random_state)
 
     results = Parallel(n_jobs=n_jobs)(
-        delayed(score_fold)(model, X, y, fold, classes, scorers)
-        for model in models.values()
+        delayed(_score_named)(name, model, X, y, fold, classes, scorers)
+        for name, model in models.items()
         for fold in folds
     )
     index = pd.MultiIndex.from_product(
@@ -156,12 +152,37 @@ def _are_classifiers(models: Mapping[str, Any]) -> bool:
         raise ValueError(
             'models must map names to estimators, such as {"flat": a, "pooled": b}.'
         )
+    for name, model in models.items():
+        if not hasattr(model, "fit") or not hasattr(model, "predict"):
+            raise TypeError(
+                f"The model {name!r} needs fit and predict methods; got {model!r}."
+            )
     classifiers = [name for name, model in models.items() if is_classifier(model)]
     if 0 < len(classifiers) < len(models):
         raise ValueError(
             f"Compare classifiers or regressors, not both: only {classifiers} classify."
         )
     return bool(classifiers)
+
+
+def _read_target(
+    y: Any, n_rows: int, classify: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the target, and its classes if it has any."""
+    if isinstance(y, str):
+        raise ValueError(f"y must hold the target's values, such as table[{y!r}].")
+    if not classify:
+        return read_numbers(y, n_rows), None
+    codes, classes = read_labels(y, n_rows)
+    return classes[codes], classes
+
+
+def _score_named(name: str, *arguments: Any) -> FoldResult:
+    try:
+        return score_fold(*arguments)
+    except Exception as error:
+        error.add_note(f"Raised by the model {name!r} in compare.")
+        raise
 
 
 def _scorers(scoring: Any, classify: bool) -> dict[str, Any]:
@@ -175,6 +196,11 @@ def _scorers(scoring: Any, classify: bool) -> dict[str, Any]:
     if not scoring:
         raise ValueError("scoring is empty. Name at least one metric.")
     if not isinstance(scoring, Mapping):
+        if unknown := set(scoring).difference(own, get_scorer_names()):
+            raise ValueError(
+                f"scoring has {unknown.pop()!r}, which is none of {list(own)} and not "
+                "in sklearn.metrics.get_scorer_names()."
+            )
         return {name: None if name in own else get_scorer(name) for name in scoring}
     if taken := [name for name in scoring if name in (*LOSSES, "fit_time")]:
         raise ValueError(
@@ -182,30 +208,6 @@ def _scorers(scoring: Any, classify: bool) -> dict[str, Any]:
             "higher the better. Give it another name."
         )
     return {name: get_scorer(scorer) for name, scorer in scoring.items()}
-
-
-def _folds(
-    cv: Any, X: Any, y: np.ndarray, groups: Any, classify: bool, random_state: Any
-) -> Folds:
-    if isinstance(groups, str):
-        if groups not in getattr(X, "columns", ()):
-            raise ValueError(f"groups={groups!r} is not a column of X.")
-        groups = X[groups]
-    if groups is not None:
-        groups = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
-    if isinstance(cv, Integral):
-        splitter = {
-            (False, False): model_selection.KFold,
-            (True, False): model_selection.StratifiedKFold,
-            (False, True): model_selection.GroupKFold,
-            (True, True): model_selection.StratifiedGroupKFold,
-        }[classify, groups is not None]
-        if groups is not None and groups.max() + 1 < cv:
-            raise ValueError(
-                f"{groups.max() + 1} groups cannot fill {cv} folds. Lower cv."
-            )
-        cv = splitter(cv, shuffle=True, random_state=random_state)
-    return list(model_selection.check_cv(cv).split(X, y, groups))
 
 
 def _from_best(scores: pd.Series, overlap: float, upper_tail: float) -> pd.DataFrame:

@@ -1,12 +1,16 @@
 """The difference between two levels, or two categories."""
 
+from contextlib import suppress
 from dataclasses import replace
+from numbers import Real
 from reprlib import repr as brief
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
+from bayeskit._design.encoding import TermEncoding
 from bayeskit._design.levels import match_levels
 from bayeskit._design.table import Table
 from bayeskit._inspection.groups import find_effect, term_name, term_positions
@@ -55,11 +59,15 @@ def contrast(
     """
     fit, name = unwrap(model), term_name(term)
     terms, blocks = term_positions(fit), _categorical_predictors(fit)
-    if name not in terms and (name not in blocks or effect != "intercept"):
+    if name not in terms and name not in blocks:
         raise ValueError(
-            f"Cannot contrast the {effect} of {term!r}. The terms are "
-            f"{list(fit.term_names)}; the categorical predictors, which have no "
-            f"slopes, are {brief(list(blocks))}."
+            f"{term!r} has no levels to contrast. The terms are {list(fit.term_names)} "
+            f"and the categorical predictors are {brief(list(blocks))}. If its numbers "
+            "are labels, fit with a categorical dtype in scaled_pipeline."
+        )
+    if name not in terms and effect != "intercept":
+        raise ValueError(
+            f"No slope varies with the predictor {term!r}. Leave out effect={effect!r}."
         )
     parts = []
     if name in terms:
@@ -68,6 +76,7 @@ def contrast(
         parts.append(_between_categories(fit, blocks[name], a, b))
     draws = np.sum(parts, axis=0)
 
+    fit.warn_if_uncalibrated()
     table = pd.DataFrame(describe(draws, prob) | {"prob_positive": (draws > 0).mean(0)})
     if fit.encoding.family != "gaussian":
         odds = ["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]
@@ -82,22 +91,24 @@ def contrast(
 def _between_levels(
     fit: Unwrapped, position: int, a: Any, b: Any, effect: str
 ) -> Floats:
-    term, name = fit.encoding.terms[position], fit.term_names[position]
-    width = len(term.columns)
-    labels = [label if isinstance(label, tuple) else (label,) for label in (a, b)]
-    levels = np.array([-1, -1])
-    if all(len(label) == width for label in labels):
-        wanted = pd.DataFrame(labels, dtype=object).astype("category")
-        wanted.columns = [name] if width == 1 else [f"{name}[{i}]" for i in wanted]
-        levels = match_levels(Table(wanted), replace(term, columns=tuple(range(width))))
-    if levels.min() < 0:
-        raise ValueError(
-            f"{(a if levels[0] < 0 else b)!r} is not a level of {name!r}, whose levels "
-            f"are {brief(term.levels[:7].tolist())}."
-        )
-    draws = fit.estimator.posterior_.effect_draws(term.name, levels)
-    weights = Units.of(fit).effect_map(term.slopes)[find_effect(fit, position, effect)]
-    return weights @ (draws[:, 0] - draws[:, 1])
+    levels = [_find_level(fit.terms[position], label) for label in (a, b)]
+    draws = fit.estimator.posterior_.effect_draws(position, levels)
+    weights = Units.of(fit).effect_map(fit.terms[position].slopes)
+    return weights[find_effect(fit, position, effect)] @ (draws[:, 0] - draws[:, 1])
+
+
+def _find_level(term: TermEncoding, label: Any) -> int:
+    parts = label if isinstance(label, tuple) else (label,)
+    if len(parts) == len(term.columns) and not any(map(is_list_like, parts)):
+        wanted = Table(pd.DataFrame([parts], dtype=object).astype("category"))
+        alone = replace(term, columns=tuple(range(len(parts))))
+        with suppress(ValueError):  # text among numbers, or the reverse
+            if (level := match_levels(wanted, alone)[0]) >= 0:
+                return int(level)
+    raise ValueError(
+        f"{label!r} is not a level of {term.name!r}, whose levels are "
+        f"{brief(term.levels[:7].tolist())}."
+    )
 
 
 def _categorical_predictors(fit: Unwrapped) -> dict[str, OneHotBlock | int]:
@@ -133,7 +144,7 @@ def _raw_values(fit: Unwrapped, predictor: OneHotBlock | int, label: Any) -> Flo
         name, scale = predictors.names[predictor], predictors.scale[predictor]
         ends = predictors.shift[predictor] + scale * fit.encoding.two_values[predictor]
         known, gap = ends.tolist(), abs(ends[1] - ends[0])
-        number = np.nan if isinstance(label, str) or pd.isna(label) else float(label)
+        number = float(label) if isinstance(label, Real | np.bool_) else np.nan
         found = np.flatnonzero(abs(ends - number) < 1e-6 * gap).tolist()
         values[predictor] = number
     if not found:
@@ -144,4 +155,4 @@ def _raw_values(fit: Unwrapped, predictor: OneHotBlock | int, label: Any) -> Flo
 
 
 def _or_missing(label: Any) -> Any:
-    return "missing" if pd.isna(label) else label
+    return "missing" if pd.isna(label) is True else label

@@ -33,6 +33,7 @@ def group_effects(model: Any, term: Any = None, *, prob: float = 0.95) -> pd.Dat
     """
     tail_probabilities(prob)
     fit = unwrap(model)
+    fit.warn_if_uncalibrated()
     if term is not None or len(fit.term_names) < 2:
         return term_table(fit, find_term(fit, term), prob)
     tables = [term_table(fit, i, prob) for i in range(len(fit.term_names))]
@@ -60,7 +61,7 @@ def find_term(fit: Unwrapped, term: Any) -> int:
     position = 0 if term is None else term_positions(fit).get(term_name(term))
     if position is None:
         raise ValueError(
-            f"Unknown term {term!r}. The terms are {list(fit.term_names)}."
+            f"Unknown term {term!r}. Give one of the names {list(fit.term_names)}."
         )
     return position
 
@@ -74,23 +75,21 @@ def find_effect(fit: Unwrapped, term: int, effect: str) -> int:
 
 def term_table(fit: Unwrapped, position: int, prob: float) -> pd.DataFrame:
     """Return the rows of one term."""
-    term, classes = fit.encoding.terms[position], class_labels(fit)
+    term, classes = fit.terms[position], class_labels(fit)
     matrix = Units.of(fit).effect_map(term.slopes)
-    figures = fit.estimator.posterior_.effect_summary(term.name, prob, matrix)
-    level, effect, output = np.indices(figures[0].shape).reshape(3, -1)
+    posterior = fit.estimator.posterior_
+    mean, sd, lower, upper = posterior.effect_summary(position, prob, matrix)
+    level, effect, output = np.indices(mean.shape).reshape(3, -1)
     return pd.DataFrame(
         {
-            "term": fit.term_names[position],
+            "term": term.name,
             "level": term.levels.to_flat_index()[level],
             "effect": pd.Index(effect_names(fit, position))[effect],
             **({"class": pd.Index(classes)[output]} if classes else {}),
             "size": term.sizes[level],
-            **dict(
-                zip(
-                    ("mean", "sd", "lower", "upper"),
-                    map(np.ravel, figures),
-                    strict=True,
-                )
-            ),
+            "mean": mean.ravel(),
+            "sd": sd.ravel(),
+            "lower": lower.ravel(),
+            "upper": upper.ravel(),
         }
     )

@@ -16,7 +16,7 @@ from bayeskit._table_encoder import Categories, TableEncoder
 
 @dataclass(frozen=True, eq=False)
 class Categorical:
-    """A column that was one-hot encoded."""
+    """A column whose categories were encoded as numbers."""
 
     name: str
     categories: tuple[Any, ...]
@@ -32,12 +32,24 @@ class Column:
     source: Categorical | None = None  # what an indicator encodes
     category: int = 0  # its position in source.categories
     derived: bool = False  # made by a step that cannot be undone
+    numbered: Categorical | None = None  # what the values 0, 1, ... stand for
 
     def rescaled(self, scale: float, shift: float = 0.0) -> "Column":
         """Return the column after ``(v - shift) / scale``."""
         return replace(
             self, scale=self.scale * scale, shift=self.shift + self.scale * shift
         )
+
+    def raw_label(self, value: Any) -> Any:
+        """Return the label in the raw data of a level with this value."""
+        if pd.isna(value):
+            return value
+        if (self.scale, self.shift) != (1, 0):
+            value = float(f"{self.shift + self.scale * value:.12g}")
+        if self.numbered is None:
+            return value
+        labels = self.numbered.categories
+        return labels[round(value)] if 0 <= value < len(labels) else np.nan
 
 
 def input_names(step: Any) -> list[str]:
@@ -74,6 +86,8 @@ def _follow(step: Any, columns: list[Column], outputs: Sequence[str]) -> list[Co
         return list(map(Column.rescaled, columns, scale, shift))
     if isinstance(step, preprocessing.OneHotEncoder):
         return _follow_encoder(step, columns)
+    if isinstance(step, preprocessing.OrdinalEncoder):
+        return _follow_numbering(step, columns)
     if isinstance(step, SelectorMixin):
         return [columns[i] for i in step.get_support(indices=True)]
     if _is_imputer(step):
@@ -177,17 +191,28 @@ def _follow_encoder(
     for i, column in enumerate(columns):
         values = step.categories_[i]
         lumped = pd.Index(values).isin([] if rare[i] is None else rare[i])
-        categories = values[~lumped].tolist()
-        if (column.scale, column.shift) != (1, 0):
-            categories = [
-                float(f"{column.shift + column.scale * v:.12g}") for v in categories
-            ]
+        categories = list(map(column.raw_label, values[~lumped].tolist()))
         if lumped.any():
             categories.append("infrequent")
         drop = None if step.drop_idx_ is None else step.drop_idx_[i]
         if drop is not None:
             drop = len(categories) - 1 if lumped[drop] else (~lumped[:drop]).sum()
-        result += _indicators(Categorical(column.name, tuple(categories)), drop)
+        name = (column.numbered or column).name
+        result += _indicators(Categorical(name, tuple(categories)), drop)
+    return result
+
+
+def _follow_numbering(
+    step: preprocessing.OrdinalEncoder, columns: list[Column]
+) -> list[Column]:
+    rare = getattr(step, "infrequent_categories_", [None] * len(columns))
+    result = _derived(step, columns, ())
+    for i, column in enumerate(columns):
+        untouched = column == Column(column.name)
+        if untouched and rare[i] is None:
+            values = step.categories_[i]
+            source = Categorical(column.name, tuple(values[~pd.isna(values)].tolist()))
+            result[i] = replace(result[i], numbered=source)
     return result
 
 

@@ -21,12 +21,14 @@ def summary(
     raw data. The outputs of a step that cannot be undone appear under their own names,
     such as ``pca0`` or ``log1p(income)``. A one-hot block with a column for every
     category is reported against its commonest one (``port_Q vs S``), and the intercept
-    is then that category's.
+    is then that category's. A target that was scaled is restored too; one that went
+    through a logarithm or the like keeps that scale.
 
     Parameters
     ----------
     model : estimator, Pipeline or search
-        Fitted, and ending in a bayeskit estimator.
+        Fitted, and ending in a bayeskit estimator. Pass the whole pipeline: its last
+        step alone knows only the scaled columns.
     prob : float, default=0.95
         Mass of the central interval from ``lower`` to ``upper``.
     units : {"raw", "standardized"}, default="raw"
@@ -47,6 +49,7 @@ def summary(
     fit = unwrap(model)
     parameters = population(fit, Units.of(fit, units), with_spreads=not odds_ratio)
     table = estimates(fit, parameters, prob, odds_ratio)
+    fit.warn_if_uncalibrated()
     r_hat = bulk = tail = np.full(len(table), np.nan)
     if fit.estimator.posterior_.sample_stats:
         r_hat, bulk, tail = convergence(parameters.draws)

@@ -1,17 +1,20 @@
 """Find the estimator inside a pipeline or search, and the raw units around it."""
 
+import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from bayeskit._design.encoding import Encoding
+from bayeskit._design.encoding import Encoding, TermEncoding, join_levels
+from bayeskit._design.labels import factorize
 from bayeskit._inspection.lineage import Categorical, Column, follow_chain, input_names
 from bayeskit._problem import Floats
 
@@ -116,22 +119,54 @@ class Unwrapped:
             for column, own in zip(columns, encoding.predictor_names, strict=True)
         ]
         scale = np.array([column.scale for column in columns], float)
+        taken = {"intercept", "sigma", "prior_scale"} & set(self.estimator.posterior_)
         return PredictorMap(
-            names=tuple(column.name for column in columns),
+            names=tuple(
+                f"{c.name} (column)" if c.name in taken else c.name for c in columns
+            ),
             scale=scale,
             shift=np.array([column.shift for column in columns], float),
             blocks=_blocks(columns, encoding.sd * np.abs(scale)),
         )
 
     @cached_property
+    def terms(self) -> tuple[TermEncoding, ...]:
+        """Each term, under the names and labels that it has in the raw data."""
+        if not self.steps:
+            return self.encoding.terms
+        return tuple(
+            _raw_term(term, [self._columns[i] for i in term.columns])
+            for term in self.encoding.terms
+        )
+
+    @property
     def term_names(self) -> tuple[str, ...]:
-        """Each term under the raw names of its columns."""
-        names = []
-        for term in self.encoding.terms:
-            columns = [self._columns[i] for i in term.columns]
-            renamed = self.steps and not any(column.derived for column in columns)
-            names.append(":".join(c.name for c in columns) if renamed else term.name)
-        return tuple(names)
+        return tuple(term.name for term in self.terms)
+
+    def warn_if_uncalibrated(self) -> None:
+        """Warn whoever called a public function, if weights have bent its intervals."""
+        if not self.encoding.calibrated:
+            warnings.warn(
+                "These intervals are not calibrated: class_weight or fractional "
+                "sample_weight made the fit count rows more or less often than they "
+                "were seen. To read uncertainty, fit without them.",
+                UserWarning,
+                stacklevel=3,
+            )
+
+
+def _raw_term(term: TermEncoding, columns: list[Column]) -> TermEncoding:
+    if any(c.derived and c.numbered is None for c in columns):
+        return term
+    name = ":".join((c.numbered or c).name for c in columns)
+    if all(c == Column(c.name) for c in columns):
+        return replace(term, name=name)
+    raw = [
+        pd.Series(map(c.raw_label, term.levels.get_level_values(i)), dtype=object)
+        for i, c in enumerate(columns)
+    ]
+    codes, labels = zip(*(factorize(values, name, True) for values in raw), strict=True)
+    return replace(term, name=name, levels=join_levels(labels, codes))
 
 
 def _blocks(columns: list[Column], sd: Floats) -> tuple[OneHotBlock, ...]:

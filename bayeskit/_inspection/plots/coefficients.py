@@ -51,6 +51,7 @@ def plot_coefficients(
     if not parameters.names:
         raise ValueError("This model has no coefficients. See plot_groups.")
     table = estimates(fit, parameters, prob, odds_ratio)
+    fit.warn_if_uncalibrated()
     title = f"{'Median' if odds_ratio else 'Mean'} and {canvas.percent(prob)} interval"
     if len(table) > max_rows:
         title += f"\nof the {max_rows} clearest effects among {len(table):,}"

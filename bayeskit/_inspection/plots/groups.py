@@ -50,6 +50,7 @@ def plot_groups(
     fit = unwrap(model)
     position = find_term(fit, term)
     find_effect(fit, position, effect)
+    fit.warn_if_uncalibrated()
     table = term_table(fit, position, prob)
     table = table[table["effect"] == effect]
     name = canvas.shorten(fit.term_names[position])
