@@ -50,7 +50,7 @@ data {
   matrix[likelihood == 4 ? M : 0, likelihood == 4 ? K : 0] z_by_x;
   vector[likelihood == 4 ? K : 0] coef_origin;
   vector[likelihood == 4 ? M : 0] effect_origin;
-  real residual_squares; // at that origin
+  real residual_squares; // at that origin, plus a floor
   real total_weight;
   int<lower=0> n_probits;
   vector[n_probits] probit_weight;
@@ -92,6 +92,7 @@ data {
   vector[B] block_pull;
   vector[whitening <= 2 ? B : 0] block_info;
   vector[whitening == 1 ? B : 0] block_prior;
+  vector[K * C] is_unswept; // otherwise the info includes the prior
   matrix[whitening == 2 ? 0 : B, whitening == 2 ? 0 : B] block_matrix;
   int<lower=0, upper=1> drifts;
   matrix[B * drifts, H * drifts] block_drift; // the block's move with the scales
@@ -216,7 +217,7 @@ transformed parameters {
       if (whitening == 1) {
         total += rep_vector(shrinkage, P) .* block_prior;
       } else {
-        total += precision;
+        total += precision .* is_unswept;
       }
       log_prior -= 0.5 * sum(log(total));
       coef = (rep_vector(pull_gain, P) .* block_pull + sqrt(total) .* raw_coef) ./ total;
@@ -228,7 +229,7 @@ transformed parameters {
       matrix[B, B] joint = block_matrix;
       for (p in 1 : P) {
         real entry = sum(precision[p : p]);
-        joint[p, p] += entry / info_gain;
+        joint[p, p] += entry * is_unswept[p] / info_gain;
       }
       for (t in 1 : (whitening == 4 ? T : 0)) {
         int D = n_effects[t] * Q;
@@ -447,7 +448,7 @@ model {
       }
       target += -dot_product(weight, log(total));
     } else if (likelihood == 3) {
-      real squares = dot_product(weight, square(score - y));
+      real squares = residual_squares + dot_product(weight, square(score - y));
       target += -total_weight * log_noise - 0.5 * exp(-2 * log_noise) * squares;
     } else {
       // The logistic curve is a mixture of probits, whose integrals are known.
@@ -456,7 +457,7 @@ model {
         real slope = inv_sqrt(inv_square(probit_slope[i]) + exp(2 * log_noise));
         probability += probit_weight[i] * Phi(slope * score);
       }
-      target += sum(log(probability));
+      target += dot_product(weight, log(probability));
     }
     if (likelihood <= 2) {
       target += dot_product(coef_linear, coef);

@@ -30,12 +30,13 @@ class Merged:
 
     rows: Indices  # one position in the data for each, in canonical order
     weight: Floats
+    destination: Indices  # for each row of the data its merged row, or -1
     fingerprint: str
 
 
 def merge_rows(X: Numbers, keys: Sequence[NDArray[Any]], weight: Floats) -> Merged:
     """Merge the rows that agree in X and in each of the further columns ``keys``."""
-    extra = np.column_stack(keys)
+    extra = np.column_stack([np.empty((len(weight), 0)), *keys])
     kept = np.flatnonzero(weight)
     fractional = not np.array_equal(weight, np.floor(weight))
     if fractional:
@@ -58,7 +59,9 @@ def merge_rows(X: Numbers, keys: Sequence[NDArray[Any]], weight: Floats) -> Merg
     totals = np.add.reduceat(weight[order], starts)
     digest = sha256(hashes[starts].data)
     digest.update(totals.data)
-    return Merged(order[starts], totals, digest.hexdigest())
+    destination = np.full(len(weight), -1)
+    destination[order] = np.cumsum(is_new) - 1
+    return Merged(order[starts], totals, destination, digest.hexdigest())
 
 
 def _factors(n_columns: int, salt: int) -> Bits:
