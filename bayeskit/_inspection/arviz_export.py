@@ -12,7 +12,7 @@ from bayeskit._inspection.observed import Observed
 from bayeskit._inspection.predictions import check_size
 from bayeskit._inspection.units import Units
 from bayeskit._inspection.unwrap import Unwrapped, unwrap
-from bayeskit._posterior.likelihood import log_likelihood, observe
+from bayeskit._posterior.likelihood import Misfit, observe
 from bayeskit._problem import Floats
 
 
@@ -97,13 +97,13 @@ class _Contents:
             self._add("coef", np.stack(columns, axis=1), {"predictor": list(names)})
         for name, draws in parameters.spreads(fit, units):
             self._add(name, draws)
-        for i, term in enumerate(fit.encoding.terms):
+        for i, term in enumerate(fit.terms):
             check_size(
                 (len(term.levels), len(term.sd_scale) * coef.shape[2], len(coef)),
                 "Fit with a smaller n_draws, or use group_effects.",
                 "levels",
             )
-            name, effects = fit.term_names[i], parameters.effect_names(fit, i)
+            name, effects = term.name, parameters.effect_names(fit, i)
             draws = self._posterior.effect_draws(i, mix=units.effect_map(term.slopes))
             axis = {f"{name}_level": _flat_labels(term.levels)}
             for k, effect in enumerate(effects):
@@ -123,7 +123,8 @@ class _Contents:
         predicted = np.empty_like(log_lik, np.intp if sigma is None else np.float64)
         for batch, linear in data.linear_draws(rows):
             place = batch.positions
-            log_lik[place] = log_likelihood(posterior, linear, data.y[rows[place]])
+            misfit = Misfit.of(posterior, linear.copy(), data.y[rows[place]])
+            log_lik[place] = misfit.log_likelihood(misfit.score)
             drawn = observe(linear, sigma, rng)
             predicted[place] = (
                 drawn.argmax(axis=1) if drawn.shape[1] > 1 else drawn[:, 0]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from bayeskit._inspection.new_rows import row_index
 from bayeskit._inspection.observed import Observed
 from bayeskit._inspection.unwrap import unwrap
-from bayeskit._posterior.likelihood import log_likelihood
+from bayeskit._posterior.likelihood import Misfit
 from bayeskit._posterior.psis import MIN_DRAWS, leave_out
 
 
@@ -115,8 +115,8 @@ def loo(
     figures = np.full((len(data.y), 3), np.nan)
     for batch, linear in data.linear_draws(kept):
         rows = kept[batch.positions]
-        log_lik = log_likelihood(data.posterior, linear, data.y[rows])
-        figures[rows] = leave_out(log_lik, power[rows])
+        misfit = Misfit.of(data.posterior, linear, data.y[rows])
+        figures[rows] = leave_out(misfit, power[rows])
 
     left_out, in_sample, k = figures.T
     elpd, p_loo = left_out + data.log_jacobian, in_sample - left_out

@@ -13,6 +13,7 @@ from bayeskit._inspection.new_rows import NewRows, choose_draws
 from bayeskit._inspection.parameters import class_labels
 from bayeskit._inspection.unwrap import Unwrapped, unwrap
 from bayeskit._posterior.averages import Switch, average_changes
+from bayeskit._posterior.joint import joint_draws
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,11 @@ def marginal_effects(
     draws = choose_draws(posterior.n_draws, n_draws)
     found = [*_category_switches(fit), *_two_value_switches(fit)]
     switches = [switch for _, switch in found]
+    coef = posterior.source.fixed_draws()[1:, :, draws]
+    batches, share = new.distinct()
+    parts = joint_draws(posterior.source, batches, new.seeds(), draws)
     slopes, jumps = average_changes(
-        posterior, new.batches, new.joint_draws(draws=draws), switches, draws
+        posterior.units, coef, batches, parts, share, switches
     )
 
     switched = {column for switch in switches for column in switch.columns}

@@ -1,6 +1,5 @@
 """Rows to predict, read through a pipeline."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import blake2b
 from numbers import Integral
@@ -10,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from bayeskit._design.labels import factorize
+from bayeskit._design.merge import merge_rows
 from bayeskit._design.table import Table
 from bayeskit._inspection.groups import find_term
 from bayeskit._inspection.unwrap import Unwrapped
 from bayeskit._posterior import Posterior
-from bayeskit._posterior.batches import Batch, Batches
-from bayeskit._posterior.joint import joint_draws
+from bayeskit._posterior.batches import Batches
 from bayeskit._posterior.source import ALL, Chosen
 from bayeskit._problem import Floats
 
@@ -42,15 +41,17 @@ class NewRows:
             self.rows = replace(self.rows, levels=levels)
         self.batches = Batches(self.rows, self.posterior.units)
 
-    def joint_draws(
-        self, seed: int = 0, draws: Chosen = ALL
-    ) -> Iterator[tuple[Batch, Floats, list[Floats]]]:
-        """Yield draws of the linear predictor, in which rows share unseen effects."""
-        seeds = [self._seeds(term, seed) for term in range(len(self.rows.levels))]
-        return joint_draws(self.posterior.source, self.batches, seeds, draws)
+    def distinct(self) -> tuple[Batches, Floats]:
+        """Return the distinct rows, and the share of all rows that each stands for."""
+        ones = np.ones(self.batches.n_rows)
+        merged = merge_rows(self.rows.X, [ones, *self.rows.levels], ones)
+        return self.batches.take(merged.rows), merged.weight / len(ones)
+
+    def seeds(self, seed: int = 0) -> list[list[int]]:
+        """Seed each term's unseen levels by label, which no other row changes."""
+        return [self._seeds(term, seed) for term in range(len(self.rows.levels))]
 
     def _seeds(self, term: int, seed: int) -> list[int]:
-        """Seed each unseen level by its label, which no other row can change."""
         levels = self.rows.levels[term]
         unseen = np.flatnonzero(levels < 0)
         if not unseen.size:

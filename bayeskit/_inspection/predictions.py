@@ -13,7 +13,8 @@ from bayeskit._inspection.parameters import class_labels
 from bayeskit._inspection.unwrap import Unwrapped, unwrap
 from bayeskit._limits import MAX_DRAWN_VALUES
 from bayeskit._posterior.batches import Batch
-from bayeskit._posterior.likelihood import observe, probabilities
+from bayeskit._posterior.joint import joint_draws
+from bayeskit._posterior.likelihood import observe, probabilities, to_singles
 from bayeskit._posterior.posterior import gather
 from bayeskit._posterior.source import central_interval
 from bayeskit._problem import Floats
@@ -142,10 +143,12 @@ def predict_draws(
     shape = (new.batches.n_rows, posterior.n_outputs, n_draws or posterior.n_draws)
     check_size(shape, "Lower n_draws, pass fewer rows, or use predict_interval.")
     rng = np.random.default_rng(random_state)
-    sigma = posterior.source.spread.sigma
+    seeds, sigma = new.seeds(int(rng.integers(2**63))), posterior.source.spread.sigma
 
     def parts() -> Iterator[tuple[Batch, Floats]]:
-        for batch, values, _ in new.joint_draws(int(rng.integers(2**63)), draws):
+        for batch, values, _ in joint_draws(
+            posterior.source, new.batches, seeds, draws
+        ):
             if kind == "observation":
                 values = observe(values, None if sigma is None else sigma[draws], rng)
             elif kind == "mean" and sigma is None:
@@ -160,8 +163,8 @@ def check_size(shape: tuple[int, ...], cure: str, items: str = "rows") -> None:
     """Refuse (row, ..., draw) draws that would fill the memory."""
     if (size := np.prod(shape, dtype=float)) > MAX_DRAWN_VALUES:
         raise ValueError(
-            f"{shape[-1]:,} draws of {shape[0]:,} {items} need {8e-9 * size:,.1f} GB of "
-            f"memory; the limit is {8e-9 * MAX_DRAWN_VALUES:.0f} GB. {cure}"
+            f"{shape[-1]:,} draws of {shape[0]:,} {items} need {8e-9 * size:,.1f} GB "
+            f"of memory; the limit is {8e-9 * MAX_DRAWN_VALUES:.0f} GB. {cure}"
         )
 
 
@@ -204,7 +207,7 @@ def _class_interval(new: NewRows, kind: str, prob: float) -> tuple[Floats, Float
         parts = posterior.source.linear_bounds(new.batches, prob)
         return mean, expit(gather(parts, (*mean.shape, 2)))
     parts = (
-        (batch, central_interval(probabilities(logits), prob))
+        (batch, central_interval(probabilities(to_singles(logits)), prob))
         for batch, logits in posterior.source.blurred_draws(new.batches)
     )
     return mean, gather(parts, (*mean.shape, 2))

@@ -71,6 +71,10 @@ class Batches:
             for start in range(0, positions.size, size):
                 yield self._batch(positions[start : start + size], unseen)
 
+    def take(self, positions: Indices) -> "Batches":
+        """Return some of the rows, which are numbered anew."""
+        return Batches(self._rows, self._units, self._chosen[positions])
+
     def times(self, values: Floats) -> Callable[[Batch], Floats]:
         """Return a function that multiplies a batch's rows into axis 0 of values."""
         flat = _flatten(values)

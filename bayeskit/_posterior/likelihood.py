@@ -3,13 +3,18 @@
 Arrays of the linear predictor are shaped (row, output, draw), in standard units.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayeskit._posterior.posterior import Posterior
 from bayeskit._problem import Floats
+
+Singles: TypeAlias = NDArray[np.float32]
+
+_LARGEST_SINGLE = 1e30
 
 
 def probabilities(logits: NDArray[Any]) -> NDArray[Any]:
@@ -19,7 +24,7 @@ def probabilities(logits: NDArray[Any]) -> NDArray[Any]:
         with np.errstate(over="ignore"):
             np.exp(np.negative(logits, out=logits), out=logits)
         logits += 1
-        return np.reciprocal(logits, out=logits)
+        return np.divide(1, logits, out=logits)
     logits -= logits.max(axis=1, keepdims=True)
     np.exp(logits, out=logits)
     logits /= logits.sum(axis=1, keepdims=True)
@@ -38,18 +43,49 @@ def observe(linear: Floats, sigma: Floats | None, rng: np.random.Generator) -> F
     return (chosen == np.arange(chance.shape[1])[:, None]).astype(np.float64)
 
 
-def log_likelihood(posterior: Posterior, linear: Floats, y: NDArray[Any]) -> Floats:
-    """Return (row, draw) log densities of raw targets, or of the numbers of classes."""
-    units = posterior.units
-    if units.family == "gaussian":
-        variance = posterior.source.noise_variance
-        result = linear[:, 0] - ((y - units.y_center) / units.y_unit)[:, None]
-        result *= result
-        result *= -0.5 / variance
-        result -= 0.5 * np.log(2 * np.pi * variance) + np.log(units.y_unit)
-        return result
-    if units.family == "bernoulli":
-        margin = linear[:, 0] * (2.0 * y - 1)[:, None]
-        return np.minimum(margin, 0) - np.log1p(np.exp(-np.abs(margin)))
-    logits = linear - linear.max(axis=1, keepdims=True)
-    return logits[np.arange(len(y)), y] - np.log(np.exp(logits).sum(axis=1))
+@dataclass(frozen=True)
+class Misfit:
+    """How badly each draw predicts each row's target."""
+
+    score: Floats  # (row, draw) minus the log density, or log odds against the class
+    is_odds: bool
+
+    @classmethod
+    def of(cls, posterior: Posterior, linear: Floats, y: NDArray[Any]) -> "Misfit":
+        """Score raw targets, or the numbers of classes; ``linear`` is overwritten."""
+        units, score = posterior.units, linear[:, 0]
+        if units.family == "gaussian":
+            variance = posterior.source.noise_variance
+            score -= ((y - units.y_center) / units.y_unit)[:, None]
+            score *= score
+            score *= 0.5 / variance
+            score += 0.5 * np.log(2 * np.pi * variance) + np.log(units.y_unit)
+        elif units.family == "bernoulli":
+            score *= (1.0 - 2 * y)[:, None]
+        else:
+            own = np.arange(len(y)), y
+            score = -linear[own]
+            linear[own] = -np.inf
+            top = linear.max(axis=1, keepdims=True)
+            linear -= top
+            score += top[:, 0]
+            score += np.log(np.exp(to_singles(linear)).sum(axis=1))
+        return cls(score, units.family != "gaussian")
+
+    def part(self, rows: NDArray[np.bool_]) -> "Misfit":
+        """Return some of the rows."""
+        return Misfit(self.score[rows], self.is_odds)
+
+    def log_likelihood(self, score: Floats) -> Floats:
+        """Return the log likelihoods that some scores stand for."""
+        if not self.is_odds:
+            return -score
+        # Twice as fast as scipy.special.log_expit.
+        return -np.maximum(score, 0) - np.log1p(np.exp(-np.abs(score)))
+
+
+def to_singles(values: Floats) -> Singles:
+    """Return a finite copy in single precision, whose ``exp`` is four times as fast."""
+    with np.errstate(over="ignore"):
+        singles = values.astype(np.float32)
+    return np.clip(singles, -_LARGEST_SINGLE, _LARGEST_SINGLE, out=singles)

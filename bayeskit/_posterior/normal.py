@@ -1,6 +1,7 @@
 """A posterior that is held as the moments of a normal distribution."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -19,7 +20,11 @@ from bayeskit._posterior.source import (
     Summary,
     add_effects,
 )
-from bayeskit._posterior.unseen import merge_scale_draws, unseen_variance
+from bayeskit._posterior.unseen import (
+    merge_scale_draws,
+    mixture_half_width,
+    unseen_variance,
+)
 from bayeskit._problem import Floats
 from bayeskit._results import Moments
 
@@ -92,6 +97,30 @@ class NormalSource(Source):
     def linear_variance(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
         for batch, _, covariance in self._linear_moments(batches):
             yield batch, np.maximum(covariance[:, 0, 0], 0)
+
+    def linear_bounds(
+        self, batches: Batches, prob: float, noisy: bool = False
+    ) -> Iterator[tuple[Batch, Floats]]:
+        half_widths: dict[tuple[int, ...], Callable[[Floats], Floats]] = {}
+        needs_draws = []
+        for batch, mean, covariance in self._linear_moments(batches):
+            variance = np.maximum(np.einsum("roo->ro", covariance), 0)
+            if not (batch.unseen or noisy):
+                reach = ndtri((1 + prob) / 2) * np.sqrt(variance)
+            elif all(self.spread.covariance[t][0].size == 1 for t in batch.unseen):
+                # One output and no slopes: every row gets the same added variances.
+                if batch.unseen not in half_widths:
+                    added = self._added_variance(batch, noisy)[0, 0]
+                    half_widths[batch.unseen] = mixture_half_width(added, prob)
+                reach = half_widths[batch.unseen](variance)
+            else:
+                needs_draws.append(batch.positions)
+                continue
+            yield batch, np.stack([mean - reach, mean + reach], axis=-1)
+        if needs_draws:
+            rest = np.concatenate(needs_draws)
+            for batch, bounds in super().linear_bounds(batches.take(rest), prob, noisy):
+                yield replace(batch, positions=rest[batch.positions]), bounds
 
     def _normals(self, shape: tuple[int, ...], *stream: int) -> Floats:
         seed = np.random.SeedSequence(self._seed, spawn_key=stream)

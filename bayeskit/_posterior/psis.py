@@ -1,35 +1,98 @@
-"""Pareto-smoothed importance sampling, for many rows at once.
+"""Leave observations out by Pareto-smoothed importance sampling, many rows at once.
 
-The method is that of Vehtari, Simpson, Gelman, Yao and Gabry (2024), with the values
-of ArviZ at a relative efficiency of one.
+The values are those of ArviZ at a relative efficiency of one. Passes over all draws
+use single precision, in which NumPy's ``exp`` is four times as fast; pointwise errors
+stay near 1e-7.
 """
 
-from math import ceil
+from math import ceil, sqrt
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp
 
+from bayeskit._posterior.likelihood import Misfit
+from bayeskit._posterior.pareto import smooth_tail
 from bayeskit._problem import Floats
 
 MIN_DRAWS = 25  # for a tail of five
+_WIDEST = 60.0  # range of log likelihoods whose ratios single precision can sum
 
 
-def leave_out(log_lik: Floats, power: Floats) -> Floats:
-    """Return (row, 3) left-out and in-sample log predictive densities, and Pareto k."""
-    n = log_lik.shape[1]
-    m = ceil(min(n / 5, 3 * n**0.5))
-    log_lik.sort(axis=1)
-    log_ratio = -power[:, None] * (log_lik - log_lik[:, :1])
-    ratio = np.exp(log_ratio[:, m::-1])
-    x = ratio[:, 1:] - ratio[:, :1]
-    size = 30 + int(m**0.5)
-    c = np.sqrt(size / (np.arange(size) + 0.5)) - 1
-    b = 1 / x[:, -1:] - c / (3 * x[:, int(m / 4 + 0.5) - 1, None])
-    k = np.log1p(-b[..., None] * x[:, None]).mean(axis=2)
-    b = np.vecdot(b, softmax(m * (np.log(-b / k) - k - 1), axis=1))[:, None]
-    k = np.log1p(-b * x).mean(axis=1, keepdims=True)
-    sigma, k = -k / b, (m * k + 5) / (m + 10)
-    tail = sigma / k * np.expm1(-k * np.log1p(-(np.arange(m) + 0.5) / m))
-    log_ratio[:, m - 1 :: -1] = np.minimum(np.log(tail + ratio[:, :1]), 0)
-    elpd = logsumexp(log_ratio + log_lik, axis=1) - logsumexp(log_ratio, axis=1)
-    return np.column_stack([elpd, logsumexp(log_lik, axis=1) - np.log(n), k[:, 0]])
+def leave_out(misfit: Misfit, power: Floats) -> Floats:
+    """Return each row's left-out and in-sample log predictive density, and Pareto k.
+
+    Leaving a row out divides the posterior by its likelihood to the (row,) ``power``.
+    """
+    worst, best = misfit.score.max(axis=1), misfit.score.min(axis=1)
+    width = misfit.log_likelihood(best) - misfit.log_likelihood(worst)
+    ordinary = (power == 1) & (width < _WIDEST)
+    if ordinary.all():
+        return _by_ratios(misfit, worst)
+    result = np.empty((len(power), 3))
+    result[~ordinary] = _by_logs(misfit.part(~ordinary), power[~ordinary])
+    if ordinary.any():
+        result[ordinary] = _by_ratios(misfit.part(ordinary), worst[ordinary])
+    return result
+
+
+def _split(values: Floats) -> tuple[Floats, Floats]:
+    """Reorder each row into its body, which is returned in place, and sorted tail.
+
+    The tail starts with the cutoff, which also belongs to the body.
+    """
+    n_draws = values.shape[1]
+    n_body = n_draws - ceil(min(n_draws / 5, 3 * sqrt(n_draws)))
+    values.partition(n_body - 1, axis=1)
+    return values[:, :n_body], np.sort(values[:, n_body - 1 :]).astype(np.float64)
+
+
+def _by_ratios(misfit: Misfit, worst: Floats) -> Floats:
+    """Work with one over the likelihood, relative to its largest value."""
+    shifted = np.empty(misfit.score.shape, np.float32)
+    np.subtract(misfit.score, worst[:, None], out=shifted, casting="same_kind")
+    body, tail = _split(shifted)
+    # A ratio is floor + share * exp(shifted).
+    odds = worst[:, None] if misfit.is_odds else np.full((len(worst), 1), np.inf)
+    floor, share = expit(-odds), expit(odds)
+
+    np.exp(tail, out=tail)
+    smoothed, shape = smooth_tail(tail[:, 1:] - tail[:, :1])
+    smoothed = floor + share * (smoothed + tail[:, :1])
+    likelihood = 1 / (floor + share * tail[:, 1:])
+
+    n_body = body.shape[1]
+    np.exp(body, out=body)
+    total = n_body * floor[:, 0] + share[:, 0] * body.sum(axis=1) + smoothed.sum(axis=1)
+    body *= share.astype(np.float32)
+    body += floor.astype(np.float32)
+    in_sample = np.divide(1, body, out=body).sum(axis=1) + likelihood.sum(axis=1)
+    left_out = (n_body + np.vecdot(smoothed, likelihood)) / total
+    densities = np.log([left_out, in_sample / shifted.shape[1]])
+    return np.column_stack([*(densities + misfit.log_likelihood(worst)), shape])
+
+
+def _by_logs(misfit: Misfit, power: Floats) -> Floats:
+    """Work with logarithms, which suit any power and any range."""
+    loss = -misfit.log_likelihood(misfit.score)
+    body, tail = _split(loss)
+    log_ratio = power[:, None] * (tail - tail[:, -1:])
+    cutoff, above = log_ratio[:, :1], log_ratio[:, 1:]
+    smoothed, shape = smooth_tail(-np.exp(above) * np.expm1(cutoff - above))
+    with np.errstate(divide="ignore"):
+        log_smoothed = np.log(smoothed + np.exp(cutoff))
+
+    def log_sum(exponent: Floats, of_tail: Floats) -> Floats:
+        of_body = _log_sum_exp(exponent * (body - tail[:, -1:]))
+        return np.logaddexp(of_body, logsumexp(of_tail, axis=1))
+
+    gain = tail[:, -1:] - tail[:, 1:]
+    total = log_sum(power[:, None], log_smoothed)
+    left_out = log_sum(power[:, None] - 1, log_smoothed + gain) - total
+    in_sample = log_sum(-np.ones(1), gain) - np.log(loss.shape[1])
+    return np.column_stack([left_out - tail[:, -1], in_sample - tail[:, -1], shape])
+
+
+def _log_sum_exp(values: Floats) -> Floats:
+    top = values.max(axis=1)
+    terms = np.exp(values - top[:, None], dtype=np.float32)
+    return top + np.log(terms.sum(axis=1), dtype=np.float64)

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeskit._posterior.batches import Batch, Batches
 from bayeskit._posterior.softmax import center_classes, even_normals
@@ -89,10 +90,8 @@ class Source(ABC):
         points = even_normals(self.fixed_mean.shape[1], self.n_draws)
         for batch, linear in self.linear_draws(batches):
             if batch.unseen or noisy:
-                variance = unseen_variance(batch, self.spread.covariance)
-                if noisy:
-                    variance = variance + self.noise_variance
-                linear += center_classes(np.sqrt(variance) * points)
+                sd = np.sqrt(self._added_variance(batch, noisy))
+                linear += center_classes(sd * points)
             yield batch, linear
 
     def linear_bounds(
@@ -108,6 +107,10 @@ class Source(ABC):
         assert self.spread.sigma is not None
         return self.spread.sigma**2
 
+    def _added_variance(self, batch: Batch, noisy: bool) -> Floats:
+        variance = unseen_variance(batch, self.spread.covariance)
+        return variance + self.noise_variance if noisy else variance
+
     def _add_effect_means(self, mean: Floats, batch: Batch) -> Floats:
         for term in batch.known:
             effects = self.effect_means[term][batch.levels[term]]
@@ -122,11 +125,17 @@ def add_effects(total: Floats, effects: Floats, multipliers: Floats) -> None:
         total += np.einsum("re,re...->r...", multipliers[:, 1:], effects[:, 1:])
 
 
-def central_interval(draws: Floats, prob: float) -> Floats:
-    """Replace the last axis, which gets sorted, by its lower and upper bound."""
-    # Sorting is vectorised, and several times quicker than numpy.quantile's selection.
-    draws.sort(axis=-1)
-    position = np.array([1 - prob, 1 + prob]) / 2 * (draws.shape[-1] - 1)
-    below = draws[..., np.floor(position).astype(int)]
-    above = draws[..., np.ceil(position).astype(int)]
-    return below + position % 1 * (above - below)
+def central_interval(draws: NDArray[Any], prob: float) -> Floats:
+    """Replace the last axis, which gets reordered, by its lower and upper bound."""
+    # A partition at one place is vectorised; numpy.quantile's, at several, is not.
+    n_outside, fraction = divmod((1 - prob) / 2 * (draws.shape[-1] - 1), 1)
+    k = int(n_outside) + 1
+    if 2 * k >= draws.shape[-1]:
+        tails = [(1 - prob) / 2, (1 + prob) / 2]
+        return np.moveaxis(np.quantile(draws, tails, axis=-1), 0, -1)
+    draws.partition(k, axis=-1)
+    inner_lower = draws[..., k].copy()
+    draws[..., k:].partition(-k - 1, axis=-1)
+    outer = np.stack([draws[..., :k].max(axis=-1), draws[..., -k:].min(axis=-1)], -1)
+    inner = np.stack([inner_lower, draws[..., -k - 1]], -1)
+    return outer + fraction * (inner - outer)

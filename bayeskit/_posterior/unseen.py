@@ -1,8 +1,9 @@
 """The variance that unseen levels add to the linear predictor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.special import ndtr
 
 from bayeskit._posterior.batches import Batch
 from bayeskit._problem import Floats
@@ -10,6 +11,9 @@ from bayeskit._problem import Floats
 # Width of the bins of log(variance + 2) in which draws of the scales are merged.
 _BIN_WIDTH = 0.15
 _BIN_WIDTH_WITH_SLOPES = 0.35
+_N_STRATA = 96
+_N_SHARES = 129
+_MAX_NEWTON_STEPS = 200
 
 
 def unseen_variance(batch: Batch, covariance: Sequence[Floats]) -> Floats:
@@ -51,6 +55,39 @@ def merge_scale_draws(
         for draws in covariance
     ]
     return merged, counts / keys.size
+
+
+def mixture_half_width(added: Floats, prob: float) -> Callable[[Floats], Floats]:
+    """Return a function from variances to the half-widths of central intervals.
+
+    The intervals are those of a normal variable with that variance plus a random one of
+    the (draw,) ``added`` variances.
+    """
+    # Strata are narrowest among the extreme variances, which decide the tails.
+    cuts = np.sin(np.linspace(0, np.pi / 2, _N_STRATA, endpoint=False)) ** 2
+    starts = np.unique((len(added) * cuts).astype(np.intp))
+    counts = np.diff(starts, append=len(added))
+    strata = np.add.reduceat(np.sort(added), starts) / counts
+    weight, typical = counts / len(added), max(float(np.median(added)), 1e-100)
+
+    # Tabulate against the added share of the total variance, in units of the total sd.
+    angle = np.linspace(0, np.pi / 2, _N_SHARES)
+    share = np.sin(angle)[:, None] ** 2
+    precision = 1 / np.sqrt(1 - share + share * strata / typical + 1e-100)
+    width = np.zeros(_N_SHARES)
+    for _ in range(_MAX_NEWTON_STEPS):  # the tail mass is convex, so none overshoots
+        z = width[:, None] * precision
+        density = (np.exp(-0.5 * z * z) * precision) @ weight / np.sqrt(2 * np.pi)
+        step = (ndtr(-z) @ weight - (1 - prob) / 2) / density
+        width += step
+        if (step <= 1e-6 * width).all():
+            break
+
+    def half_width(variance: Floats) -> Floats:
+        position = np.arctan2(np.sqrt(typical), np.sqrt(variance))
+        return np.interp(position, angle, width) * np.sqrt(variance + typical)
+
+    return half_width
 
 
 def _quadratic_form(multipliers: Floats, covariance: Floats) -> Floats:
