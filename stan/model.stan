@@ -7,9 +7,26 @@
 //
 // Long vectors are used only whole or in slices, so that `stanc --O1` keeps them as
 // structs of arrays; check with `stanc --O1 --debug-mem-patterns` after any edit.
+// Never assign a bare slice to an element of an array of such vectors: it is copied in
+// place, and the elements of a new array share their memory. Adding `zero` avoids that.
 functions {
   #include scales.stanfunctions
   #include levels.stanfunctions
+
+  /** The weighted sum of log(x). With fewer weights, each serves eight entries. */
+  real weighted_logs(vector x, data vector weight) {
+    int n = rows(weight);
+    real result;
+    if (n == rows(x)) {
+      result = dot_product(weight, log(x));
+    } else {
+      vector[4 * n] twos = x[1 : (4 * n)] .* x[(4 * n + 1) : (8 * n)];
+      vector[2 * n] fours = twos[1 : (2 * n)] .* twos[(2 * n + 1) : (4 * n)];
+      vector[n] eights = fours[1 : n] .* fours[(n + 1) : (2 * n)];
+      result = dot_product(weight, log(eights));
+    }
+    return result;
+  }
 }
 data {
   // Sizes. Effects are held as differences from the last class.
@@ -25,20 +42,21 @@ data {
   // 5 logistic with a normal effect per row integrated out.
   int<lower=1, upper=5> likelihood;
   int<lower=0, upper=1> dense;
-  matrix[N * dense, K * dense] X;
-  // X by compressed rows, if it is not dense.
+  // A sparse X comes by compressed rows, and this is the column that centres it.
+  matrix[N, dense ? K : 1] X;
   int<lower=0> n_x;
   vector[n_x] x_value;
   array[n_x] int x_column;
   array[(N + 1) * (1 - dense)] int x_start;
   vector[K * (1 - dense)] x_center; // still to subtract
-  vector[N * (1 - dense)] row_sign; // already applied to X and Z
   // Z likewise; in form 4, the upper triangle of the effects' cross-products.
   int<lower=0> n_z;
   vector[n_z] z_value;
   array[n_z] int z_column;
   array[(likelihood == 4 ? M : N) + 1] int z_start;
-  vector[N] weight;
+  // If folded, rows an eighth of N apart have the same weight and share a logarithm.
+  int<lower=0, upper=1> folded;
+  vector[folded ? N %/% 8 : N] weight;
   vector[likelihood == 3 ? N : 0] y;
   // Each row's scores are taken from that of its likeliest class, against overflow.
   array[likelihood == 2 ? C - 1 : 0] vector[N] is_likeliest;
@@ -118,16 +136,18 @@ data {
 transformed data {
   int Q = max(C - 1, 1);
   int P = K * C;
+  int N_softmax = N * (C > 1);
   vector[N] ones = rep_vector(1, N);
   vector[n_local] local_ones = rep_vector(1, n_local);
   vector[P] is_intercept = 1 - is_slope;
   // From differences to classes that sum to zero.
   matrix[C, Q] to_classes = identity_matrix(C)[ : , 1 : Q] - (C > 1) * inv(C);
 
-  // For each term, by effect and then class: the position before its first level, and
-  // the coefficient that takes up its mean.
+  // For each term, by effect and then class: the positions of its first and last level,
+  // and the coefficient that takes up its mean.
   int max_effects = max(append_array(n_effects, {1}));
-  array[T, max_effects * Q] int start;
+  array[T, max_effects * Q] int first;
+  array[T, max_effects * Q] int last;
   array[T, max_effects, C] int swept;
   {
     int position = 0;
@@ -136,7 +156,8 @@ transformed data {
       for (e in 1 : n_effects[t]) {
         effect_number += 1;
         for (q in 1 : Q) {
-          start[t, (e - 1) * Q + q] = (q - 1) * M + position;
+          first[t, (e - 1) * Q + q] = (q - 1) * M + position + 1;
+          last[t, (e - 1) * Q + q] = (q - 1) * M + position + n_levels[t];
         }
         for (c in 1 : C) {
           swept[t, e, c] = (c - 1) * K + swept_column[effect_number];
@@ -220,7 +241,8 @@ transformed parameters {
         total += precision .* is_unswept;
       }
       log_prior -= 0.5 * sum(log(total));
-      coef = (rep_vector(pull_gain, P) .* block_pull + sqrt(total) .* raw_coef) ./ total;
+      coef = (rep_vector(pull_gain, P) .* block_pull + sqrt(total) .* raw_coef)
+             ./ total;
       if (whitening == 1) {
         coef = block_matrix * coef;
       }
@@ -233,18 +255,23 @@ transformed parameters {
       }
       for (t in 1 : (whitening == 4 ? T : 0)) {
         int D = n_effects[t] * Q;
-        matrix[D, D] prior = crossprod(effect_root(theta, sd_start[t], cor_start[t], n_effects[t], C)) / info_gain;
+        matrix[D, D] prior_root = effect_root(theta, sd_start[t], cor_start[t],
+                                              n_effects[t], C);
+        matrix[D, D] prior = crossprod(prior_root) / info_gain;
         for (k in 1 : D) {
           for (l in 1 : D) {
-            for (j in (P + 1) : (P + n_levels[t])) {
-              joint[start[t, k] + j, start[t, l] + j] += prior[k, l];
+            for (j in P : (P + n_levels[t] - 1)) {
+              joint[first[t, k] + j, first[t, l] + j] += prior[k, l];
             }
           }
         }
       }
       matrix[B, B] joint_root = cholesky_decompose(symmetrize_from_lower_tri(joint));
-      vector[B] half_solved = mdivide_left_tri_low(joint_root, block_pull) * (pull_gain / info_gain) + raw_joint / sqrt(info_gain);
-      array[B] real block = to_array_1d(mdivide_right_tri_low(half_solved', joint_root));
+      vector[B] half_solved = mdivide_left_tri_low(joint_root, block_pull)
+                              * (pull_gain / info_gain)
+                              + raw_joint / sqrt(info_gain);
+      array[B] real block = to_array_1d(mdivide_right_tri_low(half_solved',
+                                                              joint_root));
       log_prior -= log_root_determinant(joint_root) + 0.5 * B * log(info_gain);
       coef = rep_vector(zero, P) + to_vector(block[1 : P]);
       if (whitening == 4 && M > 0) {
@@ -253,7 +280,7 @@ transformed parameters {
     }
 
     vector[U] pull;
-    vector[U] deviation; // the effects without their means
+    vector[U * (n_nesting > 0)] deviation; // the effects without their means
     if (U > 0) {
       pull = rep_vector(pull_gain, U) .* level_pull;
       if (n_coupled > 0) {
@@ -279,7 +306,7 @@ transformed parameters {
       array[D] vector[J] own;
       if (whitening == 4) {
         for (k in 1 : D) {
-          own[k] = effect[(start[t, k] + 1) : (start[t, k] + J)];
+          own[k] = effect[first[t, k] : last[t, k]] + zero;
         }
       } else {
         // inverse_root(info + prior) of every level. Entry [k, l] is a vector over the
@@ -290,7 +317,8 @@ transformed parameters {
         for (k in 1 : D) {
           for (l in 1 : k) {
             real prior_entry = prior[k, l];
-            vector[J] entry = gains .* level_info[(info_start + 1) : (info_start + J)] + prior_entry;
+            vector[J] entry = gains .* level_info[(info_start + 1) : (info_start + J)]
+                              + prior_entry;
             info_start += J;
             for (i in 1 : (l - 1)) {
               entry -= cholesky[k, i] .* cholesky[l, i];
@@ -313,7 +341,9 @@ transformed parameters {
 
         vector[U] term_pull = pull;
         if (is_nested[t]) {
-          term_pull = pull + info_gain * csr_matrix_times_vector(U, U, nesting_value, nesting_column, nesting_start, deviation);
+          term_pull = pull
+                      + csr_matrix_times_vector(U, U, nesting_value, nesting_column,
+                                                nesting_start, info_gain * deviation);
         }
 
         array[D] real excess = rep_array(0, D);
@@ -323,16 +353,17 @@ transformed parameters {
           array[D] vector[J] noise;
           array[D] vector[J] signal;
           for (k in 1 : D) {
-            noise[k] = raw_effect[(start[t, k] + 1) : (start[t, k] + J)];
-            vector[J] entry = root[k, k] .* term_pull[(start[t, k] + 1) : (start[t, k] + J)];
+            noise[k] = raw_effect[first[t, k] : last[t, k]] + zero;
+            vector[J] entry = root[k, k] .* term_pull[first[t, k] : last[t, k]];
             for (l in 1 : (k - 1)) {
-              entry += root[k, l] .* term_pull[(start[t, l] + 1) : (start[t, l] + J)];
+              entry += root[k, l] .* term_pull[first[t, l] : last[t, l]];
             }
             signal[k] = entry;
           }
           matrix[D, D] total_root = inverse_root(sum_of_variances(root));
           vector[D] total_noise = total_root * sum_of_products(root, noise);
-          excess = to_array_1d(total_root' * (total_noise + total_root * sum_of_products(root, signal)));
+          vector[D] total_signal = total_root * sum_of_products(root, signal);
+          excess = to_array_1d(total_root' * (total_noise + total_signal));
 
           // The noise that this removed sets the mean, which only the priors see.
           matrix[D, D] mean_precision = J * prior;
@@ -346,7 +377,8 @@ transformed parameters {
                 int k = (e - 1) * Q;
                 mean_pull[k + q] += coef_pull * to_classes[c, q];
                 for (r in 1 : q) {
-                  mean_precision[k + q, k + r] += coef_precision * (to_classes[c, q] * to_classes[c, r]);
+                  mean_precision[k + q, k + r] += to_classes[c, q] * to_classes[c, r]
+                                                  * coef_precision;
                 }
               }
             }
@@ -369,9 +401,9 @@ transformed parameters {
         array[D] vector[J] white;
         for (back in 1 : D) {
           int k = D + 1 - back;
-          vector[J] entry = raw_effect[(start[t, k] + 1) : (start[t, k] + J)];
+          vector[J] entry = raw_effect[first[t, k] : last[t, k]];
           for (l in 1 : k) {
-            entry += root[k, l] .* (term_pull[(start[t, l] + 1) : (start[t, l] + J)] - excess[l]);
+            entry += root[k, l] .* (term_pull[first[t, l] : last[t, l]] - excess[l]);
           }
           white[k] = entry;
           vector[J] spread = root[k, k] .* entry;
@@ -379,11 +411,11 @@ transformed parameters {
             spread += root[i, k] .* white[i];
           }
           if (n_nesting > 0) {
-            deviation[(start[t, k] + 1) : (start[t, k] + J)] = spread;
+            deviation[first[t, k] : last[t, k]] = spread;
           }
           spread += mean_effect[k];
           own[k] = spread;
-          effect[(start[t, k] + 1) : (start[t, k] + J)] = spread;
+          effect[first[t, k] : last[t, k]] = spread;
         }
       }
       log_prior += log_effect_prior(own, J, prior_root, prior);
@@ -391,7 +423,9 @@ transformed parameters {
 
     vector[P] squares = precision .* square(coef);
     if (coef_df > 0 && n_local == 0) {
-      log_prior -= 0.5 * dot_product(is_intercept, squares) + 0.5 * (coef_df + 1) * dot_product(is_slope, log(coef_df + squares));
+      log_prior -= 0.5 * dot_product(is_intercept, squares)
+                   + 0.5 * (coef_df + 1)
+                   * dot_product(is_slope, log(coef_df + squares));
     } else {
       log_prior -= 0.5 * sum(squares);
     }
@@ -405,59 +439,69 @@ model {
   real log_noise = noise_slot > 0 ? theta[noise_slot] : 0;
   if (likelihood == 4) {
     vector[K] coef_step = coef - coef_origin;
-    real squares = residual_squares + dot_product(coef_step, coef_linear + x_by_x * coef_step);
+    real squares = residual_squares
+                   + dot_product(coef_step, coef_linear + x_by_x * coef_step);
     if (M > 0) {
       vector[M] effect_step = effect - effect_origin;
-      squares += dot_product(effect_step, effect_linear + z_by_x * coef_step + csr_matrix_times_vector(M, M, z_value, z_column, z_start, effect_step));
+      vector[M] among_effects = csr_matrix_times_vector(M, M, z_value, z_column,
+                                                        z_start, effect_step);
+      squares += dot_product(effect_step,
+                             effect_linear + z_by_x * coef_step + among_effects);
     }
     target += -total_weight * log_noise - 0.5 * exp(-2 * log_noise) * squares;
   } else {
-    vector[N] score;
-    array[Q] vector[N] class_score;
-    vector[N] top;
+    array[Q] vector[N_softmax] class_score;
+    vector[N_softmax] top;
     for (q in 1 : Q) {
-      vector[K] slope = coef;
+      vector[K] slope = coef[((q - 1) * K + 1) : (q * K)];
       if (C > 1) {
-        slope = coef[((q - 1) * K + 1) : (q * K)] - coef[(Q * K + 1) : P];
+        slope -= coef[(Q * K + 1) : P];
       }
+      vector[cols(X)] dense_slope;
       if (dense) {
-        score = X * slope;
+        dense_slope = slope;
       } else {
         real shift = dot_product(x_center, slope);
-        score = csr_matrix_times_vector(N, K, x_value, x_column, x_start, slope) - rep_vector(shift, N) .* row_sign;
+        dense_slope = rep_vector(shift, 1);
+      }
+      vector[N] score = X * dense_slope;
+      if (!dense) {
+        score += csr_matrix_times_vector(N, K, x_value, x_column, x_start, slope);
       }
       if (M > 0) {
-        score += csr_matrix_times_vector(N, M, z_value, z_column, z_start, effect[((q - 1) * M + 1) : (q * M)]);
+        score += csr_matrix_times_vector(N, M, z_value, z_column, z_start,
+                                         effect[((q - 1) * M + 1) : (q * M)]);
       }
-      if (C > 1) {
+      if (likelihood == 1) {
+        // `ones` keeps the compiler from turning log(1 + exp(x)) into a scalar loop.
+        vector[N] inverse_chance = ones + exp(score);
+        target += -weighted_logs(inverse_chance, weight);
+      } else if (likelihood == 2) {
         class_score[q] = score;
         if (q == 1) {
           top = is_likeliest[q] .* score;
         } else {
           top += is_likeliest[q] .* score;
         }
+      } else if (likelihood == 3) {
+        real squares = residual_squares + dot_product(weight, square(score - y));
+        target += -total_weight * log_noise - 0.5 * exp(-2 * log_noise) * squares;
+      } else {
+        // The logistic curve is a mixture of probits, whose integrals are known.
+        vector[N] chance = rep_vector(0, N);
+        for (i in 1 : n_probits) {
+          real steepness = inv_sqrt(inv_square(probit_slope[i]) + exp(2 * log_noise));
+          chance += probit_weight[i] * Phi(steepness * score);
+        }
+        target += dot_product(weight, log(chance));
       }
     }
-    // `ones` keeps the compiler from turning log(1 + exp(x)) into a scalar loop.
-    if (likelihood == 1) {
-      target += -dot_product(weight, log(ones + exp(score)));
-    } else if (likelihood == 2) {
+    if (likelihood == 2) {
       vector[N] total = exp(-top);
       for (q in 1 : Q) {
         total += exp(class_score[q] - top);
       }
-      target += -dot_product(weight, log(total));
-    } else if (likelihood == 3) {
-      real squares = residual_squares + dot_product(weight, square(score - y));
-      target += -total_weight * log_noise - 0.5 * exp(-2 * log_noise) * squares;
-    } else {
-      // The logistic curve is a mixture of probits, whose integrals are known.
-      vector[N] probability = rep_vector(0, N);
-      for (i in 1 : n_probits) {
-        real slope = inv_sqrt(inv_square(probit_slope[i]) + exp(2 * log_noise));
-        probability += probit_weight[i] * Phi(slope * score);
-      }
-      target += dot_product(weight, log(probability));
+      target += -weighted_logs(total, weight);
     }
     if (likelihood <= 2) {
       target += dot_product(coef_linear, coef);

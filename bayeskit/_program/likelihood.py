@@ -18,6 +18,8 @@ from bayeskit._program.coordinates import Coordinates
 from bayeskit._program.pilot import Pilot
 
 _MAX_CROSS_COLUMNS = 3000
+_FOLD = 8  # rows of equal weight that share one logarithm
+_MAX_PADDING = 1.15
 
 
 class Form(IntEnum):
@@ -107,22 +109,43 @@ def _counts(where: Coordinates, design: Design) -> dict[str, Any]:
     """Merge rows that differ only in their class, and score against the likeliest."""
     problem = where.problem
     merged = merge_rows(problem.X, _levels(where), problem.weight)
-    design, n_classes = design.take(merged.rows), max(problem.n_outputs, 2)
+    rows, is_real, weight = _fold(merged.weight)
+    design, n_classes = design.take(merged.rows[rows]), max(problem.n_outputs, 2)
     cells = merged.destination * n_classes + problem.y.astype(np.intp)
     counts = np.bincount(cells, problem.weight, len(merged.rows) * n_classes)
-    counts = counts.reshape(-1, n_classes)
+    counts = counts.reshape(-1, n_classes)[rows] * is_real[:, None]
     is_likeliest = np.eye(n_classes)[counts.argmax(axis=1)]
     surplus = counts - is_likeliest * counts.sum(axis=1, keepdims=True)
     if problem.family == "bernoulli":
-        data = _rows(design, merged.weight, 1 - 2 * is_likeliest[:, 1])
+        data = _rows(design, weight, is_real * (1 - 2 * is_likeliest[:, 1]))
         surplus = surplus[:, 1:]
     else:
-        data = _rows(design, merged.weight) | {"is_likeliest": is_likeliest.T[:-1]}
+        data = _rows(design, weight, is_real) | {"is_likeliest": is_likeliest.T[:-1]}
         surplus = surplus[:, :-1]
     by_class = design.X.transpose_dot(surplus) @ class_contrasts(problem.n_outputs)
     data["coef_linear"] = by_class.T.ravel()
     data["effect_linear"] = (design.Z.T @ surplus).T.ravel()
     return data
+
+
+def _fold(weight: Floats) -> tuple[Indices, Floats, Floats]:
+    """Lay rows out so that equal weights lie an eighth of their number apart.
+
+    Returns the rows, zero for those that only pad and one for the others, and the
+    weights. If this would need much padding, all stays as it is.
+    """
+    order = np.argsort(weight, kind="stable")
+    values, counts = np.unique(weight, return_counts=True)
+    n_folds = -(-counts // _FOLD)
+    size = _FOLD * n_folds.sum()
+    if size > _MAX_PADDING * len(weight):
+        return np.arange(len(weight)), np.ones(len(weight)), weight
+    padding = _FOLD * n_folds - counts
+    places = np.arange(len(weight)) + np.repeat(np.cumsum(padding) - padding, counts)
+    rows, is_real = np.zeros(size, np.intp), np.zeros(size)
+    rows[places], is_real[places] = order, 1
+    rows, is_real = (own.reshape(-1, _FOLD).T.ravel() for own in (rows, is_real))
+    return rows, is_real, np.repeat(values, n_folds)
 
 
 def _cross_products(
@@ -148,15 +171,17 @@ def _cross_products(
 
 
 def _rows(design: Design, weight: Floats, sign: Floats | None = None) -> dict[str, Any]:
+    """Write the design, each row multiplied by its sign."""
     X = design.X.matrix
     sign = np.ones(len(weight)) if sign is None else sign
-    data = {"N": len(weight), "weight": weight}
+    data: dict[str, Any] = {"N": len(sign), "weight": weight}
+    data["folded"] = len(weight) < len(sign)
     data |= compressed("z", scale_rows(design.Z, sign))
     if isinstance(X, np.ndarray):
-        unused = ("x_value", "x_column", "x_start", "x_center", "row_sign")
-        return data | {"dense": 1, "X": X * sign[:, None], "n_x": 0} | dict.fromkeys(unused, ())
+        data |= dict.fromkeys(["x_value", "x_column", "x_start", "x_center"], ())
+        return data | {"dense": 1, "X": X * sign[:, None], "n_x": 0}
     data |= compressed("x", scale_rows(X, sign))
-    return data | {"dense": 0, "X": [], "x_center": design.X.center, "row_sign": sign}
+    return data | {"dense": 0, "X": -sign[:, None], "x_center": design.X.center}
 
 
 def compressed(name: str, matrix: sparse.sparray) -> dict[str, Any]:
