@@ -37,15 +37,24 @@ PAIRS = [
 ]
 
 
+def read(path):
+    data = pd.read_csv(path, dtype=str, skipinitialspace=True, index_col=False)
+    data = data.rename(columns=lambda name: name.strip().upper()).dropna(how="all")
+    if absent := [name for name in ["ACTION", *TERMS] if name not in data]:
+        raise ValueError(f"the first line must name {absent}, with commas between")
+    action = pd.to_numeric(data["ACTION"], errors="coerce")
+    if others := data["ACTION"][~action.isin([0, 1])].tolist():
+        raise ValueError(f"ACTION must be 0 or 1, but a row has {others[0]!r}")
+    return data.assign(ACTION=action)
+
+
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("csv", help="the competition's training file")
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--jobs", type=int, default=1, help="fits to run at once")
     args = parser.parse_args(argv)
-    data = pd.read_csv(args.csv).dropna(how="all")
-    if absent := [name for name in ["ACTION", *TERMS] if name not in data]:
-        parser.error(f"the first line must name {absent}, with commas between")
+    data = read(args.csv)
 
     settings = {"inference": "approx", "random_state": 0}
     models = {
@@ -62,4 +71,7 @@ def main(argv=None):
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except (ValueError, OSError) as error:
+        raise SystemExit(f"error: {error}") from None

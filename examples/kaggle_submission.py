@@ -7,9 +7,16 @@ python examples/kaggle_submission.py train.csv test.csv --target Survived \
 """
 
 import argparse
+import sys
+from functools import partial
 
 import pandas as pd
+from pandas.api.types import infer_dtype
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import bayeskit as bk
 
@@ -36,46 +43,80 @@ def parse(argv):
 
 def read(path, args, needed, text):
     """Read a file, with ids exactly as they are written and ``text`` as text."""
-    table = pd.read_csv(
-        path,
-        sep=args.sep,
-        decimal=args.decimal,
-        converters={args.id: str},
-        dtype=dict.fromkeys(text, str),
-        index_col=False,
+    load = partial(
+        pd.read_csv, path, sep=args.sep, decimal=args.decimal, index_col=False
     )
-    if absent := [name for name in needed if name not in table]:
+    try:
+        names = load(nrows=0).columns.str.strip().tolist()
+        if absent := [name for name in needed if name not in names]:
+            raise ValueError(
+                f"it has no column {absent}; its first line names {names}. Check the "
+                "names and --sep."
+            )
+        load = partial(load, header=0, names=names, low_memory=False)
+        table = load(dtype=dict.fromkeys(text, str), na_values=[" "])
+        ids = load(usecols=[args.id], dtype=str, na_filter=False)[args.id]
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path}: {error}") from None
+    for name in text_columns(table):
+        table[name] = table[name].str.strip()
+    table[args.id] = ids.mask(ids == "")
+    if (table := table.dropna(how="all")).empty:
+        raise ValueError(f"{path} has no rows.")
+    return table
+
+
+def text_columns(table):
+    return [name for name in table if infer_dtype(table[name]) == "string"]
+
+
+def read_competition(args):
+    """Return the training columns, the target and the test table."""
+    unused = [args.target, args.id, *args.drop]
+    train = read(args.train, args, unused + args.groups, [args.target, *args.groups])
+    X, y = train.drop(columns=unused).dropna(axis=1, how="all"), train[args.target]
+    if (counts := y.value_counts()).min() == 1:
         raise ValueError(
-            f"{path} has no column {absent}; its first line names {list(table)}. "
-            "Check the names and --sep."
+            f"{args.target} is {counts.idxmin()!r} in only one row. It must hold "
+            "classes; remove any row of totals or units."
         )
-    return table[table.replace({args.id: {"": None}}).notna().any(axis=1)]
+    # Whatever is text in training is text in the test file too, even if all digits.
+    test = read(args.test, args, [args.id, *args.groups], text_columns(X))
+    if absent := [name for name in X if name not in test]:
+        print(f"Leaving out {absent}, which {args.test} lacks", file=sys.stderr)
+    return X.drop(columns=absent), y, test
+
+
+def report_values(name, known, tested):
+    """Show what might pass unnoticed: new values, and two spellings of one."""
+    new = tested.notna() & ~tested.isin(known)
+    print(f"{name}: {known.nunique()} values, new in {new.mean():.0%} of test rows")
+    values = pd.concat([known, tested]).dropna().drop_duplicates()
+    plain = values.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if alike := sorted(values[plain.duplicated(keep=False)], key=str.casefold):
+        print(f"{name}: these count as different: {alike[:6]}", file=sys.stderr)
 
 
 def main(argv=None):
     args = parse(argv)
-    unused = [args.target, args.id, *args.drop]
-    train = read(args.train, args, unused + args.groups, [args.target, *args.groups])
-    X, y = train.drop(columns=unused), train[args.target]
-    # Whatever is text in training is text in the test file too, even if all digits.
-    text = list(X.select_dtypes(exclude=["number", "bool"]))
-    test = read(args.test, args, [args.id, *X], text)
-    for name in text:
-        new = ~test[name].isin(X[name])
-        print(
-            f"{name}: {X[name].nunique()} values, new in {new.mean():.0%} of test rows"
-        )
+    X, y, test = read_competition(args)
+    for name in text_columns(X):
+        report_values(name, X[name], test[name])
 
     model = bk.scaled_pipeline(
         bk.HierarchicalLogisticRegression(
             args.groups, inference=args.inference, random_state=0
         )
     )
-    baseline = bk.scaled_pipeline(LogisticRegression(max_iter=1000))
+    model.fit(X, y)
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), text_columns(X)),
+        remainder=make_pipeline(SimpleImputer(), StandardScaler()),
+    )
+    baseline = make_pipeline(columns, LogisticRegression(max_iter=1000))
     models = {"bayeskit": model, "LogisticRegression": baseline}
     print(bk.compare(models, X, y, cv=args.folds))
 
-    model.fit(X, y)
     if args.labels:
         submission = pd.DataFrame({args.target: model.predict(test)})
     elif len(model.classes_) == 2:

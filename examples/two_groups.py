@@ -23,6 +23,23 @@ def simulate(n_rows=2000):
     return pd.DataFrame({"y": y, "x1": x1, "x2": x2})
 
 
+def read(path):
+    data = pd.read_csv(path, skipinitialspace=True, index_col=False)
+    data = data.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
+    if not set(COLUMNS) <= set(data):
+        raise ValueError(
+            f"the first line must name {COLUMNS}, with commas between; got {list(data)}"
+        )
+    numbers = data[COLUMNS].apply(pd.to_numeric, errors="coerce")
+    valid = np.isfinite(numbers["x1"]) & numbers[["y", "x2"]].isin([0, 1]).all(axis=1)
+    if not valid.all():
+        raise ValueError(
+            "x1 must be a number, and y and x2 must be 0 or 1; a row has "
+            f"{data.loc[valid.idxmin(), COLUMNS].to_dict()}"
+        )
+    return numbers
+
+
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -30,11 +47,7 @@ def main(argv=None):
     )
     parser.add_argument("--draws", type=int, default=1000, help="kept per chain")
     args = parser.parse_args(argv)
-    data = pd.read_csv(args.csv).dropna(how="all") if args.csv else simulate()
-    if not set(COLUMNS) <= set(data):
-        parser.error(
-            f"the first line must name {COLUMNS}, with commas between; got {list(data)}"
-        )
+    data = read(args.csv) if args.csv else simulate()
     y, sampling = data["y"], {"n_draws": args.draws, "random_state": 0}
 
     for predictors in (["x1"], ["x1", "x2"]):
@@ -55,4 +68,7 @@ def main(argv=None):
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except (ValueError, OSError) as error:
+        raise SystemExit(f"error: {error}") from None

@@ -99,9 +99,9 @@ def submit(tmp_path):
     )
     test = pd.DataFrame({"shop": ["01", "1", "new", None] * 2, "size": 1, "price": 0.5})
 
-    def run(*options, **dialect):
+    def run(*options, edit=lambda table: table, **dialect):
         paths = [tmp_path / name for name in ("train.csv", "test.csv", "out.csv")]
-        train.to_csv(paths[0], index=False, **dialect)
+        edit(train).to_csv(paths[0], index=False, **dialect)
         test.assign(id=IDS).to_csv(paths[1], index=False, **dialect)
         fixed = "--target bought --id id --groups shop --folds 2 --inference approx"
         files = [str(paths[0]), str(paths[1]), "--out", str(paths[2])]
@@ -118,6 +118,24 @@ def test_submission_keeps_ids_and_group_labels(submit):
     buys, refuses, new, _ = map(float, chances[1:5])
     assert buys > 0.8 > new > 0.2 > refuses
     assert submit("--labels")[1][:3] == ("bought", "yes", "no")
+
+
+def test_submission_ignores_padding_and_columns_that_the_test_file_lacks(
+    submit, capsys
+):
+    def untidy(train):
+        padded = train.assign(shop=train["shop"] + " ", remarks="none")
+        return padded.add_prefix(" ").reindex(range(len(train) + 2))
+
+    assert submit(edit=untidy) == submit()
+    assert "Leaving out ['remarks']" in capsys.readouterr().err
+
+
+def test_submission_points_out_stray_values(submit, capsys):
+    submit(edit=lambda train: train.replace({"shop": {"002": "New"}}))
+    assert "count as different: ['New', 'new']" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="'total' in only one row"):
+        submit(edit=lambda train: pd.concat([train, train[:1].assign(bought="total")]))
 
 
 def test_submission_from_files_with_semicolons(submit):

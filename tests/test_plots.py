@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 from itertools import combinations
+from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
@@ -69,6 +70,7 @@ def assert_readable(figure):
     texts = [text for legend in figure.legends for text in legend.get_texts()]
     for ax in figure.axes:
         assert ax.get_xlabel()
+        texts += ax.get_legend().get_texts() if ax.get_legend() else []
         texts += [ax.title, ax.xaxis.label, ax.yaxis.label]
         for axis in (ax.xaxis, ax.yaxis):
             low, high = sorted(axis.get_view_interval())
@@ -112,6 +114,24 @@ def test_groups(n_levels):
     assert_readable(figure)
 
 
+@pytest.mark.parametrize("n_levels", [2, 70])
+def test_effect_of_a_group_column_with_a_long_name(n_levels):
+    X, score = table(n_levels)
+    X = X.rename(columns={"district": LONG})
+    model = bk.HierarchicalLinearRegression(LONG, inference="approx", n_draws=25)
+    ax = bk.plot_effect(bk.scaled_pipeline(model).fit(X, score), X, LONG, max_rows=20)
+    assert len(set(row_names(ax))) == min(n_levels, 60)
+    assert ("60 commonest values among 70" in ax.get_title()) == (n_levels == 70)
+    assert_readable(ax.figure)
+
+
+def test_names_that_differ_only_deep_inside_stay_apart():
+    names = [LONG.format(f"{a} {LONG} {b}") for a in "ab" for b in "cd"]
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)), columns=names)
+    model = bk.BayesianLinearRegression(inference="approx").fit(X, np.arange(30))
+    assert len(set(row_names(bk.plot_coefficients(model)))) == 4
+
+
 @pytest.mark.parametrize(
     "convert", [pd.DataFrame, lambda X: pl.DataFrame(dict(X.items()))]
 )
@@ -148,6 +168,7 @@ def test_three_classes():
     assert [text.get_text() for text in ax.get_legend().texts] == ["$a$", "_b", "c"]
     assert_allclose(sum(line.get_ydata() for line in ax.lines[:3]), 1)
     assert len({line.get_linestyle() for line in ax.lines[:3]}) == 3
+    assert_readable(ax.figure)
     rows = bk.group_effects(model).query("`class` == 'c'")
     drawn = bk.plot_groups(model, target="c").axes[0].lines[0].get_xdata()
     assert_allclose(np.sort(drawn), np.sort(rows["mean"]))
@@ -205,11 +226,31 @@ def test_bad_requests_open_no_figure(model):
         bk.plot_groups(model, effect=AGE)
     with pytest.raises(TypeError, match="result of compare"):
         bk.plot_comparison(model)
+    with pytest.raises(ValueError, match="max_rows must be"):
+        bk.plot_effect(model, X, "job", max_rows=0)
+    with pytest.raises(ValueError, match="three or more classes"):
+        bk.plot_groups(model, target=False)
     assert not pyplot.get_fignums()
 
 
-def test_matplotlib_is_loaded_only_to_draw():
-    code = (
-        "import sys, bayeskit; bayeskit.plot_groups; print('matplotlib' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"
+LOADED_BEFORE_AND_AFTER_A_PLOT = """
+import sys
+import bayeskit as bk
+from tests.small_fits import table
+
+X, y = table()
+for inference in ("nuts", "approx"):
+    model = bk.HierarchicalLogisticRegression(0, inference=inference)
+    pipeline = bk.scaled_pipeline(model).fit(X, y)
+    pipeline.predict_proba(X), bk.summary(pipeline), bk.plot_groups
+heavy = {"matplotlib", "arviz", "arviz_stats", "xarray"}
+for _ in range(2):
+    print(*heavy.intersection(sys.modules), "|")
+    bk.plot_groups(pipeline)
+"""
+
+
+def test_matplotlib_and_arviz_are_not_loaded_to_fit_predict_or_summarise():
+    command = [sys.executable, "-c", LOADED_BEFORE_AND_AFTER_A_PLOT]
+    output = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+    assert output.split() == ["|", "matplotlib", "|"]

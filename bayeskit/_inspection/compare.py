@@ -171,6 +171,8 @@ def _read_target(
     """Return the target, and its classes if it has any."""
     if isinstance(y, str):
         raise ValueError(f"y must hold the target's values, such as table[{y!r}].")
+    if not n_rows:
+        raise ValueError("X has no rows.")
     if not classify:
         return read_numbers(y, n_rows), None
     codes, classes = read_labels(y, n_rows)

@@ -1,8 +1,10 @@
 """What the plots share: figures, styles, and labels that hold a user's text."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,12 +41,12 @@ def rows_height(n_rows: int) -> float:
 
 def line_style(i: int) -> dict[str, Any]:
     """Return the style of the i-th series, distinct also without colour."""
-    return {"color": f"C{i}", "linestyle": _DASHES[i % len(_DASHES)]}
-
-
-def marker(i: int) -> str:
-    """Return the marker of the i-th series."""
-    return _MARKERS[i % len(_MARKERS)]
+    return {
+        "color": f"C{i}",
+        "linestyle": _DASHES[i % len(_DASHES)],
+        "marker": _MARKERS[i % len(_MARKERS)],
+        "markersize": 5,
+    }
 
 
 def shorten(name: Any, width: int = 36) -> str:
@@ -57,14 +59,15 @@ def shorten_all(names: Iterable[Any], width: int = 36) -> list[str]:
     """Short names that can still be told apart."""
     full = [str(name) for name in names]
     short = [shorten(name, width) for name in full]
-    result = []
+    result, uses = [], Counter[str]()
     for name, label in zip(full, short, strict=True):
         alike = [other for other, s in zip(full, short, strict=True) if s == label]
         if len(set(alike)) > 1:
             shared = takewhile(lambda c: len(set(c)) == 1, zip(*alike, strict=False))
             start = max(len(list(shared)) - width // 4, 0)
             label = f"…{shorten(name[start:], width - 1)}"
-        result.append(label)
+        uses[label] += 1
+        result.append(label if uses[label] == 1 else f"{label} ({uses[label]})")
     return result
 
 
@@ -76,11 +79,15 @@ def set_labels(ax: "Axes", x: str = "", y: str = "", title: str = "") -> None:
 
 
 def add_legend(
-    owner: "Axes | Figure", handles: Sequence[Any], names: Iterable[Any], **options: Any
+    owner: "Axes | Figure",
+    handles: Sequence[Any],
+    names: Iterable[Any],
+    width: int = 44,
+    **options: Any,
 ) -> None:
     """Add a legend whose names are literal, even those with a leading underscore."""
     legend = owner.legend(handles, ["-"] * len(handles), frameon=False, **options)
-    for text, name in zip(legend.get_texts(), shorten_all(names, 44), strict=True):
+    for text, name in zip(legend.get_texts(), shorten_all(names, width), strict=True):
         text.set(text=name, **LITERAL)
 
 
@@ -97,12 +104,31 @@ def draw_intervals(
     for i, (middle, low, high) in enumerate(series):
         heights = rows + 0.7 * ((i + 0.5) / len(series) - 0.5)
         ax.hlines(heights, low, high, color=f"C{i}")
-        handles += ax.plot(middle, heights, marker(i), color=f"C{i}", markersize=4)
+        points: dict[str, Any] = line_style(i) | {"linestyle": "", "markersize": 4}
+        handles += ax.plot(middle, heights, **points)
     ax.set_yticks(rows, names, fontsize="small", **LITERAL)
     ax.set_ylim(len(rows) - 0.4, -0.6)
+    ax.locator_params(axis="x", nbins=6)
     ax.grid(axis="y", color="0.92")
     ax.set_axisbelow(True)
     return handles
+
+
+def log_scale(ax: "Axes", which: Literal["x", "y"]) -> None:
+    """Make an axis logarithmic, with a few plain numbers however narrow its range."""
+    from matplotlib import ticker
+
+    ax.set(**{f"{which}scale": "log"})
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    low, high = axis.get_view_interval()
+    if high < 3 * low:
+        axis.set_major_locator(ticker.MaxNLocator(6))
+    elif high < 300 * low:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    else:
+        axis.set_major_locator(ticker.LogLocator(numticks=6))
+    axis.set_major_formatter("{x:,g}")
+    axis.set_minor_locator(ticker.NullLocator())
 
 
 def linear_scale(fit: Unwrapped) -> str:
@@ -113,6 +139,12 @@ def linear_scale(fit: Unwrapped) -> str:
 def percent(prob: float) -> str:
     """Return a probability as a percentage."""
     return f"{100 * prob:g}%"
+
+
+def check_count(name: str, value: Any) -> None:
+    """Refuse an argument that is no positive whole number."""
+    if not isinstance(value, Integral) or value < 1:
+        raise ValueError(f"{name} must be a whole number of 1 or more; got {value!r}.")
 
 
 def find_class(classes: Sequence[Any], target: Any) -> int:

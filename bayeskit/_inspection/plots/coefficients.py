@@ -44,8 +44,7 @@ def plot_coefficients(
     -------
     matplotlib.axes.Axes
     """
-    if max_rows < 1:
-        raise ValueError(f"max_rows must be at least 1; got {max_rows!r}.")
+    canvas.check_count("max_rows", max_rows)
     fit = unwrap(model)
     parameters = collect(fit, slopes(fit, Units.of(fit, units), coef_draws(fit)))
     if not parameters.names:
@@ -64,22 +63,8 @@ def plot_coefficients(
     canvas.draw_intervals(ax, names, table.iloc[:, 0], table["lower"], table["upper"])
     ax.axvline(1 if odds_ratio else 0, **canvas.GUIDE)
     if odds_ratio:
-        _log_axis(ax)
+        canvas.log_scale(ax, "x")
     what = "Odds ratio" if odds_ratio else f"Change in {canvas.linear_scale(fit)}"
     per = "unit" if units == "raw" else "standard deviation"
     canvas.set_labels(ax, f"{what} per {per}", "Predictor", title)
     return ax
-
-
-def _log_axis(ax: "Axes") -> None:
-    """Return a logarithmic axis with a few plain numbers, however narrow its range."""
-    from matplotlib import ticker
-
-    ax.set_xscale("log")
-    low, high = ax.get_xlim()
-    if high < 3 * low:
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(6))
-    elif high < 300 * low:
-        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.minorticks_off()

@@ -39,13 +39,14 @@ def plot_comparison(
         raise TypeError(
             f"Expected the result of compare(); got {type(comparison).__name__}."
         )
+    canvas.check_count("n_bins", n_bins)
     names, classify = list(comparison.table.index), comparison.classes is not None
     pairs = [_outcomes(comparison, name, target) for name in names]
-    figure = canvas.new_figure(9.5, 4.6 + 0.12 * len(names))
+    figure = canvas.new_figure(9.5, 4.9 + 0.12 * len(names))
     left, right = figure.subplots(1, 2)
     handles = []
     for i, (observed, predicted) in enumerate(pairs):
-        style = canvas.line_style(i) | {"marker": canvas.marker(i), "markersize": 5}
+        style = canvas.line_style(i)
         if classify:
             x, y, _ = roc_curve(observed, predicted)
         else:
@@ -63,6 +64,7 @@ def plot_comparison(
         canvas.set_labels(
             left, "False positive rate", "True positive rate", "ROC curve"
         )
+        figure.suptitle(_subject(comparison, target), **canvas.LITERAL)
         canvas.set_labels(
             right, "Predicted probability", "Observed share", "Calibration"
         )
@@ -71,6 +73,14 @@ def plot_comparison(
         canvas.set_labels(right, "Predicted", "Observed mean", "Calibration")
     canvas.add_legend(figure, handles, names, loc="outside lower center", ncols=2)
     return figure
+
+
+def _subject(comparison: Comparison, target: Any) -> str:
+    assert comparison.classes is not None
+    if target is None and len(comparison.classes) > 2:
+        return "Each class against the rest, pooled"
+    label = comparison.classes[1] if target is None else target
+    return f"Class {canvas.shorten(label)} against the rest"
 
 
 def _outcomes(comparison: Comparison, name: str, target: Any) -> tuple[Floats, Floats]:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _GRID_POINTS = 30
 _FEW_VALUES = 5
+_MAX_DRAWS = 2000  # more would not visibly move a band
 
 
 def plot_effect(
@@ -65,37 +66,41 @@ def plot_effect(
     matplotlib.axes.Axes
     """
     tail_probabilities(prob)
+    canvas.check_count("max_rows", max_rows)
     fit, table = unwrap(model), Table(X)
     position = _find_column(table, predictor)
     column = table.column(position)
     grid, continuous = _grid(column, table.name(position))
     rows = np.sort(np.random.default_rng(0).permutation(table.n_rows)[:max_rows])
     sample = take_rows(table.source, rows)
-    averages = [
-        predict_draws(model, _with_value(sample, position, value)).mean(axis=1)
-        for value in grid
-    ]
+    n_draws = min(fit.estimator.posterior_.n_draws, _MAX_DRAWS)
+    changed = (_with_value(sample, position, value) for value in grid)
+    averages = [predict_draws(model, X, n_draws=n_draws).mean(axis=1) for X in changed]
     curves, what = _curves(fit, np.stack(averages, axis=1), target)
+    fit.warn_if_uncalibrated()
 
-    name = canvas.shorten(table.name(position), 50)
+    name = table.name(position)
     title = f"Average prediction and {canvas.percent(prob)} interval"
     figures = [describe(draws, prob) for draws in curves.values()]
+    width = 7.5 if len(curves) == 1 else 9.5  # with room for a legend
     if continuous:
-        ax = ax or canvas.new_figure(7, 4.5).subplots()
+        ax = ax or canvas.new_figure(width, 4.5).subplots()
         handles = _draw_curves(ax, grid, figures, to_floats(column)[rows])
-        canvas.set_labels(ax, name, what, title)
+        canvas.set_labels(ax, canvas.shorten(name, 50), what, title)
     else:
+        if len(grid) < (n_values := column.nunique()):
+            title += f"\nof the {len(grid)} commonest values among {n_values:,}"
         height = canvas.rows_height(len(grid) * (len(curves) + 1) // 2)
-        ax = ax or canvas.new_figure(7.5, height).subplots()
+        ax = ax or canvas.new_figure(width, height).subplots()
         handles = canvas.draw_intervals(
             ax,
             canvas.shorten_all(grid),
             *([f[key] for f in figures] for key in ("mean", "lower", "upper")),
         )
-        canvas.set_labels(ax, what, name, title)
+        canvas.set_labels(ax, what, canvas.shorten(name, 24), title)
     if len(curves) > 1:
         place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "title": "Class"}
-        canvas.add_legend(ax, handles, curves, **place)
+        canvas.add_legend(ax, handles, curves, 24, **place)
     return ax
 
 
@@ -167,7 +172,9 @@ def _draw_curves(
         ax.fill_between(
             grid, curve["lower"], curve["upper"], color=style["color"], alpha=0.2, lw=0
         )
+        style |= {"markevery": (0.03 * i, 0.2)} if len(figures) > 1 else {"marker": ""}
         handles += ax.plot(grid, curve["mean"], **style)
+    ax.locator_params(axis="x", nbins=7)
     # A rug shows where the data lie, and so where the curve is a guess.
     foot = ax.get_xaxis_transform()
     ax.plot(seen, np.zeros(len(seen)), "|", color="0.3", markersize=12, transform=foot)

@@ -59,6 +59,8 @@ def plot_groups(
         label = classes[0 if target is None else canvas.find_class(classes, target)]
         table = table[table["class"] == label]
         title += f" on class {canvas.shorten(label)}"
+    elif target is not None:
+        raise ValueError("Only three or more classes have a target. Leave it out.")
     table = table.sort_values("mean", ascending=False)
 
     named = len(table) <= canvas.MAX_ROWS
@@ -76,7 +78,8 @@ def plot_groups(
     what = (
         "Intercept" if effect == "intercept" else f"{canvas.shorten(effect, 24)} slope"
     )
-    x_label = f"{what} minus overall\n({canvas.linear_scale(fit)})"
+    per = "" if effect == "intercept" else " per unit"
+    x_label = f"{what}\nminus overall ({canvas.linear_scale(fit)}{per})"
     y_label = "Level" if named else f"Rank among {len(table):,} levels"
     canvas.set_labels(
         left, x_label, y_label, f"Mean and {canvas.percent(prob)} interval"
@@ -104,11 +107,12 @@ def _draw_by_rank(ax: "Axes", table: pd.DataFrame) -> None:
 
 
 def _draw_by_size(ax: "Axes", table: pd.DataFrame, few: bool) -> None:
-    style = {"s": 20} if few else {"s": 6, "alpha": 0.35, "rasterized": True}
-    ax.scatter(table["mean"], table["size"], linewidths=0, **style)  # type: ignore[arg-type]
+    area, alpha = (20, 1.0) if few else (6, 0.35)
+    ax.scatter(
+        table["mean"], table["size"], area, alpha=alpha, lw=0, rasterized=not few
+    )
     if table["size"].max() > 20 * table["size"].min():
-        ax.set_yscale("log")
-        ax.yaxis.set_major_formatter("{x:,g}")
+        canvas.log_scale(ax, "y")
     else:
         ax.set_ylim(0, 1.1 * table["size"].max())
         ax.locator_params(axis="y", integer=True)
