@@ -70,7 +70,7 @@ def to_arviz(
     # Slow to import, and 0.23 writes to the user's cache folder.
     import arviz
 
-    labels = {"coords": contents.coords, "dims": contents.dims}
+    labels: dict[str, Any] = {"coords": contents.coords, "dims": contents.dims}
     if arviz.__version__.startswith("0."):
         return arviz.from_dict(**contents.groups, **labels)
     return arviz.from_dict(contents.groups, **labels)
@@ -81,7 +81,7 @@ class _Contents:
 
     def __init__(self, fit: Unwrapped) -> None:
         self._fit, self._posterior = fit, fit.estimator.posterior_
-        self.groups: dict[str, dict[str, NDArray[Any]]] = {"posterior": {}}
+        self.groups: dict[str, Any] = {"posterior": {}}
         self.dims: dict[str, list[str]] = {}
         self.coords: dict[str, Any] = {}
         if stats := self._posterior.sample_stats:
@@ -170,6 +170,7 @@ def _flat_labels(labels: pd.Index) -> NDArray[Any]:
     if isinstance(labels.dtype, np.dtype) and labels.dtype != object:
         return labels.to_numpy()
     parts = (label if isinstance(label, tuple) else (label,) for label in labels)
-    return np.array(
-        [":".join("missing" if pd.isna(p) else str(p) for p in part) for part in parts]
-    )
+    texts = [
+        ":".join("missing" if pd.isna(p) else str(p) for p in part) for part in parts
+    ]
+    return np.array(texts if len(set(texts)) == len(texts) else list(map(repr, labels)))

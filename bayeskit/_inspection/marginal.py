@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,12 @@ from numpy.typing import NDArray
 from bayeskit._inspection.intervals import describe, tail_probabilities
 from bayeskit._inspection.new_rows import NewRows, choose_draws
 from bayeskit._inspection.parameters import class_labels
+from bayeskit._inspection.predictions import raw_target
 from bayeskit._inspection.unwrap import Unwrapped, unwrap
-from bayeskit._posterior.averages import Switch, average_changes
+from bayeskit._posterior.averages import Switch, curved_changes, linear_changes
 from bayeskit._posterior.joint import joint_draws
+from bayeskit._posterior.source import Chosen
+from bayeskit._problem import Floats
 
 
 @dataclass(frozen=True)
@@ -84,12 +88,7 @@ def marginal_effects(
     draws = choose_draws(posterior.n_draws, n_draws)
     found = [*_category_switches(fit), *_two_value_switches(fit)]
     switches = [switch for _, switch in found]
-    coef = posterior.source.fixed_draws()[1:, :, draws]
-    batches, share = new.distinct()
-    parts = joint_draws(posterior.source, batches, new.seeds(), draws)
-    slopes, jumps = average_changes(
-        posterior.units, coef, batches, parts, share, switches
-    )
+    slopes, jumps = _average_changes(fit, new, switches, draws)
 
     switched = {column for switch in switches for column in switch.columns}
     per_raw_unit = 1 / (posterior.units.unit * predictors.scale)
@@ -104,7 +103,6 @@ def marginal_effects(
     rows = sorted(effects, key=lambda row: row.position)
     suffixes = [f"[{label}]" for label in class_labels(fit)] or [""]
     values = np.reshape([effects[row] for row in rows], (-1, slopes.shape[2]))
-    values *= posterior.units.y_unit * fit.y_scale
     return pd.DataFrame(
         {"change": [row.change for row in rows for _ in suffixes]}
         | describe(values.T, prob),
@@ -112,6 +110,22 @@ def marginal_effects(
             [row.name + end for row in rows for end in suffixes], name="predictor"
         ),
     )
+
+
+def _average_changes(
+    fit: Unwrapped, new: NewRows, switches: list[Switch], draws: Chosen
+) -> tuple[Floats, list[Floats]]:
+    """Return slopes per standard unit and jumps, in the raw unit of the target."""
+    source, units = new.posterior.source, new.posterior.units
+    batches, share = new.distinct()
+    parts = joint_draws(source, batches, new.seeds(np.random.default_rng(0)), draws)
+    coef = source.fixed_draws()[1:, :, draws]
+    if units.family != "gaussian" or fit.target.derived:
+        curve = partial(raw_target, fit, kind="mean") if fit.target.derived else None
+        return curved_changes(units, coef, parts, share, switches, batches, curve)
+    slopes, jumps = linear_changes(units, coef, parts, share, switches)
+    scale = units.y_unit * fit.y_scale
+    return scale * slopes, [scale * jump for jump in jumps]
 
 
 def _category_switches(fit: Unwrapped) -> Iterator[tuple[list[_Row], Switch]]:

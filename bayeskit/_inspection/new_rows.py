@@ -28,7 +28,7 @@ class NewRows:
         self.rows = fit.estimator._rows(self._transformed)
         if terms is not None:
             named = [terms] if isinstance(terms, str | tuple) else terms
-            if not np.iterable(named):
+            if not np.iterable(named) or None in (named := list(named)):
                 raise ValueError(
                     f"terms must be a list of some of {list(fit.term_names)}, or None "
                     f"for all; got {terms!r}."
@@ -47,8 +47,9 @@ class NewRows:
         merged = merge_rows(self.rows.X, [ones, *self.rows.levels], ones)
         return self.batches.take(merged.rows), merged.weight / len(ones)
 
-    def seeds(self, seed: int = 0) -> list[list[int]]:
+    def seeds(self, rng: np.random.Generator) -> list[list[int]]:
         """Seed each term's unseen levels by label, which no other row changes."""
+        seed = int(rng.integers(2**63))
         return [self._seeds(term, seed) for term in range(len(self.rows.levels))]
 
     def _seeds(self, term: int, seed: int) -> list[int]:

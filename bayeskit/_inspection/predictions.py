@@ -14,7 +14,7 @@ from bayeskit._inspection.unwrap import Unwrapped, unwrap
 from bayeskit._limits import MAX_DRAWN_VALUES
 from bayeskit._posterior.batches import Batch
 from bayeskit._posterior.joint import joint_draws
-from bayeskit._posterior.likelihood import observe, probabilities, to_singles
+from bayeskit._posterior.likelihood import observe, probabilities
 from bayeskit._posterior.posterior import gather
 from bayeskit._posterior.source import central_interval
 from bayeskit._problem import Floats
@@ -143,7 +143,7 @@ def predict_draws(
     shape = (new.batches.n_rows, posterior.n_outputs, n_draws or posterior.n_draws)
     check_size(shape, "Lower n_draws, pass fewer rows, or use predict_interval.")
     rng = np.random.default_rng(random_state)
-    seeds, sigma = new.seeds(int(rng.integers(2**63))), posterior.source.spread.sigma
+    seeds, sigma = new.seeds(rng), posterior.source.spread.sigma
 
     def parts() -> Iterator[tuple[Batch, Floats]]:
         for batch, values, _ in joint_draws(
@@ -153,7 +153,7 @@ def predict_draws(
                 values = observe(values, None if sigma is None else sigma[draws], rng)
             elif kind == "mean" and sigma is None:
                 values = probabilities(values)
-            yield batch, values if sigma is None else _raw_target(fit, values, kind)
+            yield batch, values if sigma is None else raw_target(fit, values, kind)
 
     result = np.moveaxis(gather(parts(), shape), 2, 0)
     return result if class_labels(fit) else result[..., 0]
@@ -173,7 +173,8 @@ def _check_kind(kind: str) -> None:
         raise ValueError(f"kind must be one of {list(_KINDS)}; got {kind!r}.")
 
 
-def _raw_target(fit: Unwrapped, standard: Floats, kind: str) -> Floats:
+def raw_target(fit: Unwrapped, standard: Floats, kind: str) -> Floats:
+    """Map a regressor's values from standard units to those of the raw target."""
     fitted = fit.estimator.posterior_.units.raw_target(standard)
     if not fit.target_steps:
         return fitted
@@ -188,13 +189,13 @@ def _target_interval(
     source, noisy = new.posterior.source, kind == "observation"
     if fit.target.derived and kind != "linear":
         parts = source.blurred_draws(new.batches, noisy)
-        raw = ((batch, _raw_target(fit, draws, kind)) for batch, draws in parts)
+        raw = ((batch, raw_target(fit, draws, kind)) for batch, draws in parts)
         return _describe(new, raw, prob)
     shape = (new.batches.n_rows, new.posterior.n_outputs)
     mean = gather(source.linear_mean(new.batches), shape)
     bounds = gather(source.linear_bounds(new.batches, prob, noisy), (*shape, 2))
-    bounds = _raw_target(fit, bounds, kind)
-    return _raw_target(fit, mean, kind), bounds[..., :: 1 if fit.y_scale > 0 else -1]
+    bounds = raw_target(fit, bounds, kind)
+    return raw_target(fit, mean, kind), bounds[..., :: 1 if fit.y_scale > 0 else -1]
 
 
 def _class_interval(new: NewRows, kind: str, prob: float) -> tuple[Floats, Floats]:
@@ -207,7 +208,7 @@ def _class_interval(new: NewRows, kind: str, prob: float) -> tuple[Floats, Float
         parts = posterior.source.linear_bounds(new.batches, prob)
         return mean, expit(gather(parts, (*mean.shape, 2)))
     parts = (
-        (batch, central_interval(probabilities(to_singles(logits)), prob))
+        (batch, central_interval(probabilities(logits, np.float32), prob))
         for batch, logits in posterior.source.blurred_draws(new.batches)
     )
     return mean, gather(parts, (*mean.shape, 2))

@@ -4,19 +4,26 @@ Probabilities are worked out in single precision, in which NumPy's ``exp`` is fo
 times as fast, and summed over batches in double precision.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from itertools import combinations
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayeskit._posterior.batches import Batch, Batches
-from bayeskit._posterior.likelihood import Singles, probabilities, to_singles
+from bayeskit._posterior.likelihood import probabilities
 from bayeskit._posterior.units import Units
 from bayeskit._problem import Floats
 
-_LARGEST_LOGIT = 40.0  # of which single precision can take any ratio of exponentials
+Array: TypeAlias = NDArray[Any]  # of single or double precision
+Curve: TypeAlias = Callable[[Floats], Array]
+Parts: TypeAlias = Iterable[tuple[Batch, Floats, list[Floats]]]
+
+_LARGEST_LOGIT = 80.0  # whose odds single precision holds
+_STEP = 1e-5  # of a central difference, in standard units
 
 
 @dataclass(frozen=True)
@@ -27,114 +34,136 @@ class Switch:
     values: Floats  # (setting, column) in standard units
 
 
-def average_changes(
-    units: Units,
-    coef: Floats,
-    batches: Batches,
-    parts: Iterable[tuple[Batch, Floats, list[Floats]]],
-    share: Floats,
-    switches: Sequence[Switch],
+def linear_changes(
+    units: Units, coef: Floats, parts: Parts, share: Floats, switches: Sequence[Switch]
 ) -> tuple[Floats, list[Floats]]:
-    """Return slopes and jumps in standard units, given the rows' `joint_draws`.
+    """Return slopes and jumps of the linear predictor, given the rows' `joint_draws`.
 
     ``coef`` and the slopes are shaped (predictor, output, draw), and each switch's
     jumps (setting but the first, output, draw). The rows' ``share`` sums to one.
     """
-    slopes = np.zeros(coef.shape)
-    if units.family == "gaussian":
-        for batch, _, effects in parts if any(units.slopes) else ():
+    slopes = coef.copy()
+    if any(units.slopes):
+        for batch, _, effects in parts:
             for j, own in _own_slopes(units, effects).items():
                 slopes[j] += _total(share[batch.positions], own)
-        slopes += coef
-        steps = [switch.values[1:] - switch.values[0] for switch in switches]
-        return slopes, [
-            np.tensordot(step, slopes[switch.columns], axes=1)
-            for step, switch in zip(steps, switches, strict=True)
-        ]
+    return slopes, [
+        np.tensordot(switch.values[1:] - switch.values[0], slopes[switch.columns], 1)
+        for switch in switches
+    ]
 
-    jacobian = np.zeros((coef.shape[1], *coef.shape[1:]))
+
+def curved_changes(
+    units: Units,
+    coef: Floats,
+    parts: Parts,
+    share: Floats,
+    switches: Sequence[Switch],
+    batches: Batches,
+    curve: Curve | None,
+) -> tuple[Floats, list[Floats]]:
+    """Return the same for a curve of the linear predictor, or else probabilities."""
+    slopes, jacobian = np.zeros(coef.shape), np.zeros((coef.shape[1], *coef.shape[1:]))
     totals = [np.zeros((len(switch.values), *coef.shape[1:])) for switch in switches]
     for batch, linear, effects in parts:
-        rows = _Chances(linear, share[batch.positions])
-        own_slopes = _own_slopes(units, effects)
+        weight = share[batch.positions]
+        rows = _Curved(linear, weight, curve) if curve else _Chances(linear, weight)
+        own = _own_slopes(units, effects)
         jacobian += rows.jacobian()
-        for j, own in own_slopes.items():
-            slopes[j] += rows.derivative(own)
+        for j, direction in own.items():
+            slopes[j] += rows.derivative(direction)
         for switch, total in zip(switches, totals, strict=True):
-            own_of_columns = {
-                i: own_slopes[j]
-                for i, j in enumerate(switch.columns)
-                if j in own_slopes
-            }
-            now = batches.columns(batch, switch.columns)
             total += rows.switched(
-                now, switch.values, coef[switch.columns], own_of_columns
+                batches.columns(batch, switch.columns),
+                switch.values,
+                coef[switch.columns],
+                {i: own[j] for i, j in enumerate(switch.columns) if j in own},
             )
     slopes += np.einsum("kld,jld->jkd", jacobian, coef)
     return slopes, [total[1:] - total[0] for total in totals]
 
 
-class _Chances:
-    """The (row, output, draw) probabilities of a batch, and their weighted sums."""
+class _Curved:
+    """Weighted sums over a batch of a curve of its (row, output, draw) predictor."""
+
+    def __init__(self, linear: Floats, share: Array, curve: Curve) -> None:
+        self._linear, self._share, self._curve = linear, share, curve
+
+    def jacobian(self) -> Array:
+        """Sum the (output, output, draw) derivatives of the curve."""
+        return self.derivative(np.ones(1))[None]
+
+    def derivative(self, direction: Floats) -> Array:
+        """Sum the derivatives along each row's own direction."""
+        step = _STEP * direction
+        rise = self._curve(self._linear + step) - self._curve(self._linear - step)
+        return _total(self._share, rise) / (2 * _STEP)
+
+    def switched(
+        self, now: Floats, settings: Floats, coef: Floats, own: dict[int, Floats]
+    ) -> list[Array]:
+        """Sum the curve with some columns at each setting in turn.
+
+        ``own`` holds what the rows' levels add to the slopes of some of the columns.
+        """
+        totals = []
+        for step in settings[:, None] - now:
+            moved = np.tensordot(step, coef, axes=1)
+            moved += self._linear
+            for column, slope in own.items():
+                moved += step[:, column, None, None] * slope
+            totals.append(_total(self._share, self._curve(moved)))
+        return totals
+
+
+class _Chances(_Curved):
+    """The same for probabilities, which have quicker forms."""
 
     def __init__(self, linear: Floats, share: Floats) -> None:
-        self._linear, self._share = linear, share.astype(np.float32)
+        curve = partial(probabilities, dtype=np.float32)
+        super().__init__(linear, share.astype(np.float32), curve)
         self._is_binary = linear.shape[1] == 1
-        logits = to_singles(linear)
-        self._reach = max(logits.max(), -logits.min())
+        self._reach = max(linear.max(), -linear.min())
         if self._reach < _LARGEST_LOGIT:
-            self._odds = np.exp(logits, out=logits)
+            self._odds = np.exp(linear, dtype=np.float32)
             self._chance = self._normalized(self._odds.copy())
         else:
-            self._chance = probabilities(logits)
+            self._chance = curve(linear)
 
-    def jacobian(self) -> Singles:
-        """Sum the (output, output, draw) derivatives of probabilities by logits."""
-        chance = self._chance
+    def jacobian(self) -> Array:
+        chance, share = self._chance, self._share
         if self._is_binary:
-            return _total(self._share, chance * (1 - chance))[None]
-        outputs = np.arange(chance.shape[1])
-        result = np.array(
-            [_total(-self._share, chance * chance[:, [k]]) for k in outputs]
-        )
-        result[outputs, outputs] += _total(self._share, chance)
+            return _total(share, chance * (1 - chance))[None]
+        result = np.zeros((chance.shape[1], *chance.shape[1:]))
+        for j, k in combinations(range(len(result)), 2):
+            both = share @ (chance[:, j] * chance[:, k])
+            result[[j, k], [k, j]] = -both
+            result[[j, k], [j, k]] += both
         return result
 
-    def derivative(self, direction: Floats) -> Singles:
-        """Sum the derivatives along each row's own direction of the logits."""
-        change = self._chance * to_singles(direction)
+    def derivative(self, direction: Floats) -> Array:
+        change = np.multiply(self._chance, direction, dtype=np.float32)
         change -= self._chance * change.sum(axis=1, keepdims=True)
         return _total(self._share, change)
 
     def switched(
         self, now: Floats, settings: Floats, coef: Floats, own: dict[int, Floats]
-    ) -> list[Singles]:
-        """Sum the probabilities with some columns at each setting in turn.
+    ) -> list[Array]:
+        # Rows hold few distinct values, so one exp serves many: odds are products.
+        distinct, pattern = _distinct_rows(now - settings[0])
+        back = np.tensordot(-distinct, coef, axes=1)
+        forth = np.tensordot(settings - settings[0], coef, axes=1)
+        reach = self._reach + np.abs(back).max() + np.abs(forth).max()
+        if own or reach >= _LARGEST_LOGIT:
+            return super().switched(now, settings, coef, own)
+        base = np.exp(back, dtype=np.float32)[pattern]
+        base *= self._odds
+        return [
+            _total(self._share, self._normalized(base * factor))
+            for factor in np.exp(forth, dtype=np.float32)
+        ]
 
-        ``own`` holds what the rows' levels add to the slopes of some of the columns.
-        """
-        if not own:
-            # Rows hold few distinct values, so one exp serves many: odds are products.
-            distinct, pattern = _distinct_rows(now - settings[0])
-            back = np.tensordot(-distinct, coef, axes=1)
-            forth = np.tensordot(settings - settings[0], coef, axes=1)
-            if self._reach + np.abs(back).max() + np.abs(forth).max() < _LARGEST_LOGIT:
-                base = np.exp(back, dtype=np.float32)[pattern]
-                base *= self._odds
-                return [
-                    _total(self._share, self._normalized(base * factor))
-                    for factor in np.exp(forth, dtype=np.float32)
-                ]
-        totals = []
-        for step in settings[:, None] - now:
-            logits = np.tensordot(step, coef, axes=1)
-            logits += self._linear
-            for column, slope in own.items():
-                logits += step[:, column, None, None] * slope
-            totals.append(_total(self._share, probabilities(to_singles(logits))))
-        return totals
-
-    def _normalized(self, odds: Singles) -> Singles:
+    def _normalized(self, odds: Array) -> Array:
         odds /= odds + 1 if self._is_binary else odds.sum(axis=1, keepdims=True)
         return odds
 
@@ -155,5 +184,5 @@ def _distinct_rows(values: Floats) -> tuple[Floats, list[int]]:
     return np.array(list(numbers)), index
 
 
-def _total(share: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
+def _total(share: Array, values: Array) -> Array:
     return (share @ values.reshape(len(share), -1)).reshape(values.shape[1:])

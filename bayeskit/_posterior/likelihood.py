@@ -4,31 +4,28 @@ Arrays of the linear predictor are shaped (row, output, draw), in standard units
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from bayeskit._posterior.posterior import Posterior
 from bayeskit._problem import Floats
 
-Singles: TypeAlias = NDArray[np.float32]
 
-_LARGEST_SINGLE = 1e30
-
-
-def probabilities(logits: NDArray[Any]) -> NDArray[Any]:
-    """Turn logits into probabilities, in place; one output is the second class."""
-    if logits.shape[1] == 1:
-        # Quicker than scipy.special.expit, which has no vector instructions.
-        with np.errstate(over="ignore"):
-            np.exp(np.negative(logits, out=logits), out=logits)
-        logits += 1
-        return np.divide(1, logits, out=logits)
-    logits -= logits.max(axis=1, keepdims=True)
-    np.exp(logits, out=logits)
-    logits /= logits.sum(axis=1, keepdims=True)
-    return logits
+def probabilities(logits: Floats, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Return the probabilities of the classes; one output is the second class."""
+    result = np.empty(logits.shape, dtype)
+    with np.errstate(over="ignore"):
+        if logits.shape[1] == 1:
+            # Quicker than scipy.special.expit, which has no vector instructions.
+            np.exp(np.negative(logits, out=result), out=result)
+            result += 1
+            return np.divide(1, result, out=result)
+        np.subtract(logits, logits.max(axis=1, keepdims=True), out=result)
+    np.exp(result, out=result)
+    result *= 1 / result.sum(axis=1, keepdims=True)
+    return result
 
 
 def observe(linear: Floats, sigma: Floats | None, rng: np.random.Generator) -> Floats:
@@ -69,7 +66,8 @@ class Misfit:
             top = linear.max(axis=1, keepdims=True)
             linear -= top
             score += top[:, 0]
-            score += np.log(np.exp(to_singles(linear)).sum(axis=1))
+            with np.errstate(over="ignore"):
+                score += np.log(np.exp(linear, dtype=np.float32).sum(axis=1))
         return cls(score, units.family != "gaussian")
 
     def part(self, rows: NDArray[np.bool_]) -> "Misfit":
@@ -82,10 +80,3 @@ class Misfit:
             return -score
         # Twice as fast as scipy.special.log_expit.
         return -np.maximum(score, 0) - np.log1p(np.exp(-np.abs(score)))
-
-
-def to_singles(values: Floats) -> Singles:
-    """Return a finite copy in single precision, whose ``exp`` is four times as fast."""
-    with np.errstate(over="ignore"):
-        singles = values.astype(np.float32)
-    return np.clip(singles, -_LARGEST_SINGLE, _LARGEST_SINGLE, out=singles)

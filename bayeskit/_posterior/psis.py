@@ -1,13 +1,15 @@
 """Leave observations out by Pareto-smoothed importance sampling, many rows at once.
 
-The values are those of ArviZ at a relative efficiency of one. Passes over all draws
-use single precision, in which NumPy's ``exp`` is four times as fast; pointwise errors
-stay near 1e-7.
+The values are those of ArviZ 1 at a relative efficiency of one; ArviZ 0.23 rounds the
+length of the tail up. Passes over all draws use single precision, in which NumPy's
+``exp`` is four times as fast; pointwise errors stay near 1e-7.
 """
 
-from math import ceil, sqrt
+from math import sqrt
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, logsumexp
 
 from bayeskit._posterior.likelihood import Misfit
@@ -35,13 +37,13 @@ def leave_out(misfit: Misfit, power: Floats) -> Floats:
     return result
 
 
-def _split(values: Floats) -> tuple[Floats, Floats]:
+def _split(values: NDArray[Any]) -> tuple[NDArray[Any], Floats]:
     """Reorder each row into its body, which is returned in place, and sorted tail.
 
     The tail starts with the cutoff, which also belongs to the body.
     """
     n_draws = values.shape[1]
-    n_body = n_draws - ceil(min(n_draws / 5, 3 * sqrt(n_draws)))
+    n_body = n_draws - int(min(n_draws / 5, 3 * sqrt(n_draws)))
     values.partition(n_body - 1, axis=1)
     return values[:, :n_body], np.sort(values[:, n_body - 1 :]).astype(np.float64)
 
@@ -67,7 +69,7 @@ def _by_ratios(misfit: Misfit, worst: Floats) -> Floats:
     body += floor.astype(np.float32)
     in_sample = np.divide(1, body, out=body).sum(axis=1) + likelihood.sum(axis=1)
     left_out = (n_body + np.vecdot(smoothed, likelihood)) / total
-    densities = np.log([left_out, in_sample / shifted.shape[1]])
+    densities = np.log([left_out, in_sample / misfit.score.shape[1]])
     return np.column_stack([*(densities + misfit.log_likelihood(worst)), shape])
 
 
