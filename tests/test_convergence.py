@@ -42,7 +42,9 @@ def test_statistics_equal_those_of_arviz(shape):
     assert_allclose(tail, by_arviz(arviz.ess, draws, method="tail", prob=(0.05, 0.95)))
     if len(draws) > 1:
         assert_allclose(r_hat, by_arviz(arviz.rhat, draws, method="rank"))
-        assert_allclose(plain_r_hat(draws), by_arviz(arviz.rhat, draws, method="split"))
+        centred = draws - draws.mean(axis=(0, 1))  # ArviZ loses digits to an offset
+        split = by_arviz(arviz.rhat, centred, method="split")
+        assert_allclose(plain_r_hat(draws), split)
 
 
 def test_one_chain_is_judged_by_its_halves():

@@ -37,6 +37,7 @@ CONTAINERS = {
     "pandas": pd.DataFrame,
     "pandas_mixed": lambda X: pd.DataFrame(X).astype({0: "int8", 1: "float32"}),
     "pandas_nullable": lambda X: pd.DataFrame(X).convert_dtypes(),
+    "pandas_big_endian": lambda X: pd.DataFrame(X.astype(">f8")),
     "pandas_sparse": lambda X: pd.DataFrame(X).astype(pd.SparseDtype(float, 0)),
     "polars": lambda X: pl.DataFrame(X, schema=[f"x{j}" for j in range(X.shape[1])]),
 }

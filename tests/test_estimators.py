@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, logit
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -157,6 +158,46 @@ def test_lost_group_column_at_predict(data, fitted):
         fitted.predict(data[0].drop(columns="site"))
 
 
+def test_moved_or_spare_columns_at_predict(data, fitted):
+    for X in (data[0].iloc[:, ::-1], data[0].assign(spare=1)):
+        with pytest.raises(ValueError, match=r"X\[list\(model.feature_names_in_\)\]"):
+            fitted.predict(X)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_unknown_parameter_names_the_estimator(estimator):
+    with pytest.raises(TypeError, match=f"^{estimator.__name__}.*'C'"):
+        estimator(C=1)
+
+
+def test_weights_are_routed_through_a_pipeline(data, fitted):
+    X, y, weight = data[0], data[1] > 0, np.arange(300) % 3
+    with config_context(enable_metadata_routing=True):
+        model = clone(fitted).set_fit_request(sample_weight=True)
+        pipeline = make_pipeline(model).fit(X, y, sample_weight=weight)
+    copies = np.arange(300).repeat(weight)
+    expected = clone(fitted).fit(X.iloc[copies], y[copies])
+    assert_array_equal(pipeline.predict_proba(X), expected.predict_proba(X))
+
+
+@both_engines
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_one_row_for_each_class(inference, n_classes):
+    X, y = np.arange(n_classes)[:, None], np.arange(n_classes)
+    model = bk.BayesianLogisticRegression(inference=inference, random_state=0).fit(X, y)
+    proba = model.predict_proba(X)
+    assert proba[0, 0] > proba[-1, 0]
+    assert_allclose(proba, proba[::-1, ::-1], atol=0.03)  # as the data are symmetric
+
+
+@both_engines
+def test_exact_line_is_recovered(data, inference):
+    X = data[0]
+    model = bk.HierarchicalLinearRegression("site", inference=inference, random_state=0)
+    model.fit(X, 1 + 2 * X["age"] - X["dose"])
+    assert_allclose([model.intercept_, *model.coef_], [1, 2, 0, -1], atol=1e-4)
+
+
 @both_engines
 @pytest.mark.parametrize("value", [0.0, 1e8])
 def test_constant_column_does_not_hurt(data, inference, value):
@@ -192,9 +233,12 @@ def test_constant_target_is_predicted(data, inference, value):
 
 
 @both_engines
-def test_group_column_alone(data, inference):
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_group_column_alone(data, inference, fit_intercept):
     X, y = data[0][["site"]], data[1] > 0
-    model = bk.HierarchicalLogisticRegression(0, inference=inference, random_state=0)
+    model = bk.HierarchicalLogisticRegression(
+        0, fit_intercept=fit_intercept, inference=inference, random_state=0
+    )
     rates = pd.Series(y).groupby(X["site"]).transform("mean")
     assert_allclose(model.fit(X, y).predict_proba(X)[:, 1], rates, atol=0.05)
 

@@ -72,6 +72,7 @@ def test_malformed_parameter(name, value):
         ({"group_col": None}, "group_col is not set"),
         ({"group_col": ("site", "dose")}, r"ambiguous.*\[\('site', 'dose'\)\]"),
         ({"group_col": "sites"}, "'sites'.*Did you mean 'site'.*scaled_pipeline"),
+        ({"group_col": X["site"]}, "group of each row.*column of X"),
         ({"group_col": 3}, "position 3, but X has 3"),
         ({"group_col": ["site", 2]}, "'site' more than once"),
         ({"predictors": ["age", "sex"]}, "predictors names the column 'sex'"),
@@ -106,6 +107,9 @@ def test_parameter_that_does_not_suit_the_data(parameters, message):
         (X.assign(dose=pd.date_range("2020", periods=4)), "'dose' holds datetime"),
         (X.assign(dose=[1j, 0, 1, 0]), "'dose' holds complex"),
         (X.assign(dose=[1e300, 0, 1, 0]), "'dose' are too large"),
+        (X.assign(dose=[1e-200, 0, 3e-200, 0]), "'dose' are too small"),
+        (X.assign(dose=[[0, 1]] * 4), "'dose' needs one number in each row"),
+        (pl.LazyFrame({"dose": [0, 1, 1, 0]}), r"X.collect\(\)"),
         (pl.DataFrame({"dose": [0, None, 1, 0]}), "'dose' contains NaN"),
         (pl.DataFrame({"dose": list("abab")}), "'dose' holds text"),
         (sparse.csr_array([[0, 0], [1, 0], [0, np.nan], [1, 1]]), "'x1'.*NaN.*row 2"),
@@ -137,6 +141,7 @@ def test_bad_predictors(data, message):
         (Y, [1, 1, -1, 1], "sample_weight has negative"),
         (Y, [1, 1, np.nan, 1], "sample_weight contains NaN"),
         (Y, list("1111"), "sample_weight holds text"),
+        (Y, [1e308] * 4, "sample_weight has values as large"),
         (Y, [0] * 4, "Every sample_weight is zero"),
     ],
 )
@@ -172,6 +177,19 @@ def test_group_column_spoilt_by_a_pipeline(step, message):
     with pytest.raises(ValueError, match=message) as caught:
         make_pipeline(step, bk.HierarchicalLogisticRegression("site")).fit(X, Y)
     assert "scaled_pipeline" in str(caught.value)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    ("y", "weight", "message"),
+    [
+        (np.arange(60) % 2, np.full(60, 1 / 60), "sums to 1.*mean of 1"),
+        (np.arange(60) % 40, None, "40 classes in 60 rows.*regressor"),
+    ],
+)
+def test_likely_mistake_is_pointed_out_before_the_wait(y, weight, message):
+    with pytest.raises(UserWarning, match=message):
+        bk.BayesianLogisticRegression().fit(np.arange(60)[:, None], y, weight)
 
 
 def test_integer_that_is_both_a_label_and_another_position():

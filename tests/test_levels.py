@@ -54,6 +54,7 @@ def fit(values):
         (pd.array([LONG, LONG + 1, None]), objects(LONG + 1, None), [1, 2]),
         (pl.Series([LONG, LONG + 1, None]), np.uint64([LONG + 1]), [1]),
         (np.uint64([2**64 - 1, 2**64 - 2, 1]), [1, -1], [0, -1]),
+        (pl.Series([2**100, 2**100 + 1], dtype=pl.Int128), objects(2**100 + 1), [1]),
         ([-1, 2**63 - 1], np.uint64([2**64 - 1, 2**63 - 1]), [-1, 1]),
         (objects("a", None, np.nan, pd.NA), objects(pd.NA, "a", None), [1, 0, 1]),
         (["a", "b"], objects(None, np.nan, pd.NA, "c"), [-2, -2, -2, -1]),

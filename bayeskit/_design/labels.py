@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayeskit._design.layout import PIPELINE_ADVICE
+from bayeskit._design.table import as_array
 from bayeskit._problem import Indices
 
 
@@ -20,7 +21,7 @@ def factorize(
 
     Labels are booleans, 64-bit integers, or Python numbers or strings.
     """
-    array = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+    array = as_array(column) if isinstance(column.dtype, np.dtype) else column.array
     try:
         codes, distinct = pd.factorize(array)
     except TypeError as error:

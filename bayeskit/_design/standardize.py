@@ -12,6 +12,7 @@ from bayeskit._problem import Floats, Matrix
 
 # A column whose sd is this small beside its mean differs only by rounding.
 _ROUNDING = 32 * np.finfo(np.float64).eps
+_SMALLEST = 1e-140  # below this, the squares of differences underflow
 _SCREENING_ROWS = 64
 
 
@@ -36,12 +37,7 @@ def standardize(
     """
     with np.errstate(over="ignore", invalid="ignore"):
         mean, sd = _mean_and_sd(X, weight)
-    if not np.isfinite(sd).all():
-        name = names[int(np.isfinite(sd).argmin())]
-        raise ValueError(
-            f"The values of {name!r} are too large: their "
-            "variance overflows. Rescale them, or remove codes for missing values."
-        )
+    _refuse_extremes(mean, sd, names)
     constant = sd <= _ROUNDING * np.abs(mean)
     sd[constant] = 0.0
     two_values = _two_values(X) if by_gap else np.full((len(sd), 2), np.nan)
@@ -65,6 +61,19 @@ def standardize(
         X.data *= factor[X.indices]
         X.eliminate_zeros()
     return Units(mean, sd, two_values, center, unit, (center - subtracted) * factor)
+
+
+def _refuse_extremes(mean: Floats, sd: Floats, names: Sequence[str]) -> None:
+    if (large := np.flatnonzero(~np.isfinite(sd))).size:
+        raise ValueError(
+            f"The values of {names[large[0]]!r} are too large: their variance "
+            "overflows. Rescale them, or remove codes for missing values."
+        )
+    if (small := np.flatnonzero((mean != 0) & (np.hypot(mean, sd) < _SMALLEST))).size:
+        raise ValueError(
+            f"The values of {names[small[0]]!r} are too small: their variance "
+            "underflows. Rescale them, or take logarithms."
+        )
 
 
 def _is_full(X: csr_array) -> NDArray[np.bool_]:

@@ -30,6 +30,8 @@ class Table:
         elif nw.dependencies.is_into_dataframe(X):
             self._data = nw.from_native(X, eager_only=True)
             self.labels = self._data.columns
+        elif nw.dependencies.is_polars_lazyframe(X):
+            raise ValueError("X is a lazy frame. Pass X.collect().")
         else:
             self._data = _as_matrix(X)
         # What scikit-learn reads the names and the number of columns from.
@@ -116,7 +118,14 @@ class Table:
                 "categories, or convert the column, or make it a group_col of a "
                 "hierarchical estimator."
             )
-        return to_floats(column)
+        try:
+            return to_floats(column)
+        except (TypeError, ValueError) as error:
+            # scikit-learn expects NumPy's own type of error, and its words.
+            raise type(error)(
+                f"Predictor {self.name(position)!r} needs one number in each row "
+                f"({error}). Convert the column, or leave it out."
+            ) from None
 
 
 def as_array(values: Any) -> NDArray[Any]:
@@ -171,8 +180,9 @@ def _as_matrix(X: Any) -> Numbers:
 
 def _to_pandas(series: nw.Series[Any]) -> pd.Series:
     """Convert a column without PyArrow, which narwhals' own conversion needs."""
-    if series.dtype.is_integer() and series.null_count():
-        # NumPy would hold these as floats, and so round long ids.
+    too_long = series.dtype in (nw.Int128, nw.UInt128)
+    if too_long or (series.dtype.is_integer() and series.null_count()):
+        # NumPy has no such integers, and floats would round long ids.
         return pd.Series(series.to_list(), dtype=object)
     categorical = series.dtype in (nw.Categorical, nw.Enum)
     return pd.Series(series.to_numpy(), dtype="category" if categorical else None)

@@ -11,6 +11,8 @@ from sklearn.utils import column_or_1d
 from bayeskit._design.table import as_array, describe_non_numbers, to_floats
 from bayeskit._problem import Floats, Indices
 
+_MAX_WEIGHT = 2.0**53  # floats cannot count further
+
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     """Return a frequency for each row."""
@@ -27,6 +29,11 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
         raise ValueError(
             f"sample_weight has negative values, such as {weight.min()}. A weight is "
             "the number of times that a row was seen."
+        )
+    if weight.max() > _MAX_WEIGHT:
+        raise ValueError(
+            f"sample_weight has values as large as {weight.max():g}. A weight is the "
+            "number of times that a row was seen: rescale them to a mean of 1."
         )
     if not weight.any():
         raise ValueError("Every sample_weight is zero, which leaves no row to fit.")

@@ -74,6 +74,8 @@ class BayesianModel(BaseEstimator):
         -----
         ConvergenceWarning
             If ``diagnostics_.converged`` is false.
+        UserWarning
+            If the weights sum to 1, or most rows are a class of their own.
         """
         parameters = Parameters(self.get_params(deep=False))
         spec = parameters.specification(classify=is_classifier(self))
@@ -85,6 +87,8 @@ class BayesianModel(BaseEstimator):
         validate_data(columns, table.source, skip_check_array=True)
         design = build_design(table, y, sample_weight, spec)
         encoding = design.encoding
+        for oddity in design.oddities:
+            warnings.warn(oddity, UserWarning, stacklevel=2)
 
         result, diagnostics = _infer(design.problem, inference, settings)
         posterior = make_posterior(zero_coefficients(result, design.idle), encoding)
@@ -131,14 +135,18 @@ class BayesianModel(BaseEstimator):
             validate_data(self, table.source, reset=False, skip_check_array=True)
         except ValueError as error:
             names = getattr(self, "feature_names_in_", None)
-            if names is not None and table.has_names:
-                groups = {names[c] for term in encoding.terms for c in term.columns}
-                if lost := sorted(groups.difference(table.labels or [])):
-                    raise ValueError(
-                        f"X lacks the group column {lost[0]!r}. To predict for a new "
-                        f"group, give it a new label. {PIPELINE_ADVICE}\n{error}"
-                    ) from None
-            raise
+            if names is None or not table.has_names:
+                raise
+            lost = set(names).difference(table.labels or [])
+            groups = {names[c] for term in encoding.terms for c in term.columns}
+            if lost & groups:
+                raise ValueError(
+                    f"X lacks the group column {min(lost & groups)!r}. To predict for "
+                    f"a new group, give it a new label. {PIPELINE_ADVICE}\n{error}"
+                ) from None
+            if lost:
+                raise
+            raise ValueError(f"{error}Pass X[list(model.feature_names_in_)].") from None
         return encode_rows(table, encoding)
 
     def _observed(

@@ -89,6 +89,7 @@ class Classifier(ClassifierMixin, BayesianModel):
 
 
 @document
+@dataclass(eq=False, repr=False)
 class BayesianLogisticRegression(Classifier):
     """Logistic regression with a posterior in place of a point estimate.
 

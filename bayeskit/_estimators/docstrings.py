@@ -78,8 +78,8 @@ _PARAMETERS = {
         "nuts" takes fresh entropy and "approx" a fixed seed; NumPy's global state is
         never used.""",
     "verbose": """bool or "auto", default="auto"
-        Whether to show a progress bar. "auto" does if a fit runs for some seconds in a
-        terminal or notebook, and not in a worker.""",
+        Whether "nuts" shows a progress bar. "auto" does if it runs for some seconds in
+        a terminal or notebook, and not in a worker.""",
 }
 
 _CLASSIFIER_ATTRIBUTES = {

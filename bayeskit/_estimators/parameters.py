@@ -173,6 +173,11 @@ class Parameters:
                 f"group_col={value!r} is ambiguous. Write {list(value)!r} for crossed "
                 f"terms, or {[value]!r} for one term that combines the columns."
             )
+        if getattr(value, "ndim", 0) == 1 and len(set(value)) < len(value):
+            raise ValueError(
+                "group_col seems to hold the group of each row. Put these values in a "
+                "column of X, and give group_col that column's name or position."
+            )
         self._get(
             "group_col",
             "a column name or position, or a list of columns and tuples of columns",

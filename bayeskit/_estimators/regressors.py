@@ -39,6 +39,7 @@ class Regressor(RegressorMixin, BayesianModel):
 
 
 @document
+@dataclass(eq=False, repr=False)
 class BayesianLinearRegression(Regressor):
     """Linear regression with normal noise and a posterior over all its parameters.
 

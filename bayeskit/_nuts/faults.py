@@ -69,6 +69,11 @@ def chain_failure(executable: Path, status: int, console: str) -> RuntimeError:
         cause = f"could not load a library. {_REINSTALL}"
     elif "bad_alloc" in console:
         cause = "ran out of memory. Lower n_jobs, or use inference='approx'."
+    elif status == 0:
+        cause = (
+            "stopped early, without all its draws. The temporary folder "
+            f"{tempfile.gettempdir()} may have been full for a time."
+        )
     else:
         cause = f"stopped early, with exit status {status}."
     lines = [line for line in console.splitlines() if line.strip()]
