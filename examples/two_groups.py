@@ -26,6 +26,8 @@ def simulate(n_rows=2000):
 def read(path):
     data = pd.read_csv(path, skipinitialspace=True, index_col=False)
     data = data.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
+    if data.empty:
+        raise ValueError(f"{path} has no rows")
     if not set(COLUMNS) <= set(data):
         raise ValueError(
             f"the first line must name {COLUMNS}, with commas between; got {list(data)}"

@@ -66,6 +66,7 @@ def test_scaling():
     assert table["least ESS"].min() > 0.7 * table["least ESS"].max()
 
 
+@pytest.mark.filterwarnings("ignore:.*The approximation may be off")  # sds of zero
 def test_amazon_access_gains_from_pairs(tmp_path):
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.integers(12, size=(2000, 8)), columns=amazon_access.TERMS)

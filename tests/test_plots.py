@@ -23,7 +23,7 @@ import bayeskit as bk
 AGE = r"age $\broken{$"  # would raise if it were typeset as mathematics
 LONG = "The official name of district {} in the far north of the country"
 
-# Only how a fit is drawn matters here, and some are unconverged on purpose.
+# Only how a fit is drawn matters here, so short chains and few levels will do.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
@@ -125,6 +125,23 @@ def test_effect_of_a_group_column_with_a_long_name(n_levels):
     assert_readable(ax.figure)
 
 
+def test_combined_and_missing_levels_are_named():
+    X, score = table()
+    X = X.assign(district=np.where(X.index % 2, "north", None), job="a")
+    model = bk.HierarchicalLinearRegression([("district", "job")], inference="approx")
+    names = row_names(bk.plot_groups(model.fit(X, score)).axes[0])
+    assert sorted(names) == ["(missing):a", "north:a"]
+
+
+def test_odds_ratios_beyond_floating_point_are_refused():
+    X, score = table()
+    model = fit(X.assign(**{AGE: X[AGE] * 1e-6}), score > 0)
+    with pytest.raises(ValueError, match="too extreme"):
+        bk.plot_coefficients(model, odds_ratio=True)
+    ax = bk.plot_coefficients(model, odds_ratio=True, units="standardized")
+    assert_readable(ax.figure)
+
+
 def test_names_that_differ_only_deep_inside_stay_apart():
     names = [LONG.format(f"{a} {LONG} {b}") for a in "ab" for b in "cd"]
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)), columns=names)
@@ -174,16 +191,23 @@ def test_three_classes():
     assert_allclose(np.sort(drawn), np.sort(rows["mean"]))
 
 
-def test_diagnostics_mark_divergent_draws():
+def test_diagnostics_mark_troubled_draws():
     X, score = table()
-    model = fit(X, score > 0, inference="nuts", target_accept=0.3)
+    model = fit(X, score > 0, inference="nuts")
     posterior = model["model"].posterior_
-    divergent = posterior.sample_stats["diverging"].astype(bool)
-    assert divergent.any()
+    # Planted, since the sampler has no trouble with this model.
+    sd = posterior["sd(district)"]
+    divergent, deep = sd < np.quantile(sd, 0.02), sd > np.quantile(sd, 0.99)
+    assert {"diverging", "reached_max_treedepth"} <= set(posterior.sample_stats)
+    posterior.source.sample_stats.update(
+        diverging=divergent, reached_max_treedepth=deep
+    )
     assert_readable(bk.plot_diagnostics(model))
-    pair = bk.plot_diagnostics(model, [AGE, "sd(district)"]).axes[-1]
-    marks = next(line for line in pair.lines if line.get_marker() == "x")
-    assert_allclose(marks.get_ydata(), posterior["sd(district)"][divergent])
+    figure = bk.plot_diagnostics(model, [AGE, "sd(district)"])
+    marks = {line.get_marker(): line.get_ydata() for line in figure.axes[-1].lines}
+    assert_allclose(marks["x"], sd[divergent])
+    assert_allclose(marks["^"], sd[deep])
+    assert figure.legends[0].texts[1].get_text() == f"{divergent.sum()} divergent"
     with pytest.raises(ValueError, match="row names of summary"):
         bk.plot_diagnostics(model, ["height"])
 

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import preprocessing as pre
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -204,6 +205,31 @@ def test_varying_slopes_match_the_bare_estimator(sleep_fit, scaler):
         error = (got[["mean", "sd"]] - expected[["mean", "sd"]]).div(got["sd"], axis=0)
         assert_allclose(error, 0, atol=MONTE_CARLO)
     pd.testing.assert_frame_equal(bk.priors(pipeline), bk.priors(sleep_fit))
+
+
+@pytest.mark.filterwarnings("ignore:.*The approximation may be off")  # on both sides
+@pytest.mark.parametrize("output", ["default", "pandas"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_classifier_with_varying_slopes_behind_every_scaler(n_classes, output):
+    X, y = datasets.contraception()
+    X, y = X.assign(age=X["age"] + 30), y * (1 + (n_classes - 2) * (X.index % 2))
+    chain = make_pipeline(SimpleImputer(), *(scaler() for scaler in SCALERS))
+    columns = ColumnTransformer(
+        [
+            ("chain", chain, ["age", "age2"]),
+            ("robust", pre.RobustScaler(), ["children"]),
+            ("range", pre.MinMaxScaler((-3, 9)), ["urban"]),
+        ],
+        remainder="passthrough",
+    ).set_output(transform=output)
+    bare = bk.HierarchicalLogisticRegression(
+        4, varying_slopes=[3], inference="approx", random_state=0
+    )
+    pipeline = make_pipeline(columns, clone(bare)).fit(X, y)
+    got, expected = bk.summary(pipeline), bk.summary(bare.fit(X, y))
+    pd.testing.assert_index_equal(got.index, expected.index)
+    error = (got[FIGURES] - expected[FIGURES]).div(got["sd"], axis=0)
+    assert_allclose(error, 0, atol=MONTE_CARLO)
 
 
 def test_rows_describe_the_named_draws(sleep_fit):

@@ -1,14 +1,13 @@
 """Follow columns through fitted transformers, to learn what each one means."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import impute, preprocessing
-from sklearn.compose import ColumnTransformer
-from sklearn.feature_selection import SelectorMixin
+from sklearn import preprocessing
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from bayeskit._table_encoder import Categories, TableEncoder
@@ -52,6 +51,12 @@ class Column:
         return labels[round(value)] if 0 <= value < len(labels) else np.nan
 
 
+def is_from(step: Any, module: str, name: str) -> bool:
+    """Like isinstance, without the slow import of a module that nothing has used."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(step, getattr(loaded, name))
+
+
 def input_names(step: Any) -> list[str]:
     """Return the names of the columns that a fitted step saw, or x0, x1, ..."""
     if hasattr(step, "feature_names_in_"):
@@ -75,7 +80,7 @@ def _follow(step: Any, columns: list[Column], outputs: Sequence[str]) -> list[Co
         return follow_chain([inner for _, inner in step.steps], columns, outputs)
     if isinstance(step, TableEncoder):
         return _follow_table(step, columns)
-    if isinstance(step, ColumnTransformer):
+    if is_from(step, "sklearn.compose", "ColumnTransformer"):
         return _follow_branches(step, columns, outputs)
     if isinstance(step, FeatureUnion):
         return _follow_union(step, columns, outputs)
@@ -88,7 +93,7 @@ def _follow(step: Any, columns: list[Column], outputs: Sequence[str]) -> list[Co
         return _follow_encoder(step, columns)
     if isinstance(step, preprocessing.OrdinalEncoder):
         return _follow_numbering(step, columns)
-    if isinstance(step, SelectorMixin):
+    if is_from(step, "sklearn.feature_selection", "SelectorMixin"):
         return [columns[i] for i in step.get_support(indices=True)]
     if _is_imputer(step):
         return _follow_imputer(step, columns)
@@ -117,7 +122,7 @@ def _affine(step: Any) -> tuple[Any, Any] | None:
 
 
 def _follow_branches(
-    step: ColumnTransformer, columns: list[Column], outputs: Sequence[str]
+    step: Any, columns: list[Column], outputs: Sequence[str]
 ) -> list[Column]:
     positions = pd.Series(range(len(columns)), index=input_names(step))
     result: list[Column] = []
@@ -218,7 +223,7 @@ def _follow_numbering(
 
 def _is_imputer(step: Any) -> bool:
     # By module, because IterativeImputer cannot be imported without opting in.
-    return type(step).__module__.startswith(impute.__name__)
+    return type(step).__module__.startswith("sklearn.impute")
 
 
 def _follow_imputer(step: Any, columns: list[Column]) -> list[Column]:

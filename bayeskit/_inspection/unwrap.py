@@ -8,14 +8,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from bayeskit._design.encoding import Encoding, TermEncoding, join_levels
 from bayeskit._design.labels import factorize
-from bayeskit._inspection.lineage import Categorical, Column, follow_chain, input_names
+from bayeskit._inspection.lineage import (
+    Categorical,
+    Column,
+    follow_chain,
+    input_names,
+    is_from,
+)
 from bayeskit._problem import Floats
 
 
@@ -196,7 +201,7 @@ def unwrap(model: Any) -> Unwrapped:
         elif isinstance(model, Pipeline):
             steps += [s for _, s in model.steps[:-1] if hasattr(s, "transform")]
             model = model.steps[-1][1]
-        elif isinstance(model, TransformedTargetRegressor):
+        elif is_from(model, "sklearn.compose", "TransformedTargetRegressor"):
             check_is_fitted(model)
             target_steps.append(model.transformer_)
             model = model.regressor_

@@ -57,6 +57,11 @@ def plot_coefficients(
         sd = parameters.flat.std(axis=0)
         clarity = abs(parameters.flat.mean(axis=0)) / np.where(sd > 0, sd, np.inf)
         table = table.iloc[np.sort(np.argsort(-clarity)[:max_rows])]
+    if odds_ratio and not np.isfinite(table + 1 / table).all(axis=None):
+        raise ValueError(
+            "Some odds ratios per raw unit are too extreme to draw. Use "
+            'units="standardized".'
+        )
 
     ax = ax or canvas.new_figure(7.5, canvas.rows_height(len(table))).subplots()
     names = canvas.shorten_all(table.index)

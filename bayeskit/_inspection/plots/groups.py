@@ -67,7 +67,7 @@ def plot_groups(
     figure = canvas.new_figure(10, max(canvas.rows_height(named * len(table)), 4.5))
     left, right = figure.subplots(1, 2, sharex=True)
     if named:
-        names = canvas.shorten_all(table["level"])
+        names = canvas.shorten_all(map(_level_name, table["level"]))
         canvas.draw_intervals(
             left, names, table["mean"], table["lower"], table["upper"]
         )
@@ -92,6 +92,11 @@ def plot_groups(
     return figure
 
 
+def _level_name(level: Any) -> str:
+    parts = level if isinstance(level, tuple) else (level,)
+    return ":".join("(missing)" if pd.isna(part) else str(part) for part in parts)
+
+
 def _draw_by_rank(ax: "Axes", table: pd.DataFrame) -> None:
     rank = np.arange(1, len(table) + 1)
     ax.hlines(
@@ -101,6 +106,7 @@ def _draw_by_rank(ax: "Axes", table: pd.DataFrame) -> None:
         color="0.75",
         linewidth=0.5,
         rasterized=True,
+        zorder=-1,  # behind the line at zero
     )
     ax.plot(table["mean"], rank, color="C0", linewidth=2)
     ax.set_ylim(len(table) + 1, 0)
