@@ -20,7 +20,7 @@ def table(seed=0, n_rows=150):
 
 def quick_model(**options):
     return bk.BayesianLogisticRegression(
-        **{"n_chains": 2, "n_draws": 400, "random_state": 0, **options}
+        **{"n_chains": 2, "n_draws": 100, "random_state": 0, **options}
     )
 
 

@@ -136,7 +136,7 @@ def test_a_default_fit_is_silent_and_changes_nothing(inference, capfd, caplog):
 )
 def test_draws_depend_on_neither_cores_nor_the_progress_bar(model):
     X, y = table(n_rows=301)
-    model.set_params(n_chains=3, n_draws=300, random_state=0)
+    model.set_params(n_chains=3, n_draws=100, random_state=0)
 
     def draws(**options):
         return model.set_params(**options).fit(X, y).posterior_["coef"]

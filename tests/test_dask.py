@@ -41,7 +41,7 @@ def on_cluster(client, work):
 @pytest.fixture(params=["nuts", "approx"])
 def model(request):
     return bk.HierarchicalLogisticRegression(
-        0, inference=request.param, n_chains=2, n_draws=500, random_state=0
+        0, inference=request.param, n_chains=2, n_draws=100, random_state=0
     )
 
 

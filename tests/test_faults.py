@@ -171,9 +171,18 @@ def test_a_missing_library_is_named(sampler):
         quick_model().fit(*table())
 
 
-def test_a_chain_that_ends_quietly_without_draws_is_an_error(sampler):
-    sampler.write_text("#!/bin/sh\necho last words\n")
-    with pytest.raises(RuntimeError, match=r"(?s)stopped early.*last words"):
+@pytest.mark.parametrize(
+    ("words", "status", "cause"),
+    [
+        ("last words", 0, "without all its draws"),
+        ("last words", 70, "exit status 70"),
+        ("std::bad_alloc", 1, "ran out of memory"),
+        ("Initialization failed", 1, "no point to start from"),
+    ],
+)
+def test_a_chain_that_ends_without_draws_is_quoted(sampler, words, status, cause):
+    sampler.write_text(f"#!/bin/sh\necho {words}\nexit {status}\n")
+    with pytest.raises(RuntimeError, match=f"(?s){cause}.*{words}"):
         quick_model().fit(*table())
 
 

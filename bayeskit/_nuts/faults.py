@@ -69,6 +69,11 @@ def chain_failure(executable: Path, status: int, console: str) -> RuntimeError:
         cause = f"could not load a library. {_REINSTALL}"
     elif "bad_alloc" in console:
         cause = "ran out of memory. Lower n_jobs, or use inference='approx'."
+    elif "Initialization failed" in console:
+        cause = (
+            "found no point to start from. Narrow the priors (prior_scale, "
+            "group_prior_scale), or lower the largest weights."
+        )
     elif status == 0:
         cause = (
             "stopped early, without all its draws. The temporary folder "
