@@ -99,7 +99,12 @@ data {
   vector[H] theta_scale;
   vector[H] theta_skew;
   matrix[H, H] theta_root;
-  vector[H] stretched; // 1 for sds that grow with the integrated effect's
+  // Noise in the scores flattens the logistic curve: where an sd sets that noise, the
+  // likelihood's precision is blur_gain / (1 + blur * sd^2) times the one given below.
+  int<lower=0> blur_slot;
+  real<lower=0> blur;
+  real<lower=0> blur_gain;
+  vector[H] stretched; // 1 for other sds that grow as the curve flattens
   vector[n_local] local_center;
   vector[n_local] local_scale;
 
@@ -196,9 +201,8 @@ transformed parameters {
         theta[h] = theta_center[h] + theta_offset[h];
         log_prior += log(theta_scale[h] + theta_skew[h] * normal_theta[h] / bend);
       }
-      if (likelihood == 5) {
-        // An effect per row flattens the logistic curve by about this factor.
-        info_gain = inv(1 + 0.346 * exp(2 * theta[noise_slot]));
+      if (blur_slot > 0) {
+        info_gain = blur_gain / (1 + blur * exp(2 * theta[blur_slot]));
         pull_gain = sqrt(info_gain);
         theta -= log(pull_gain) * stretched;
       } else if (noise_slot > 0) {
@@ -385,7 +389,8 @@ transformed parameters {
           }
           matrix[D, D] mean_root = inverse_root(mean_precision);
           mean_effect = to_array_1d(mean_root' * (mean_root * mean_pull + total_noise));
-          log_prior += log_root_determinant(mean_root) + log_root_determinant(total_root);
+          log_prior += log_root_determinant(mean_root)
+                       + log_root_determinant(total_root);
           for (e in 1 : E) {
             for (c in 1 : C) {
               int p = swept[t, e, c];

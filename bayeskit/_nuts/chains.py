@@ -16,6 +16,8 @@ from bayeskit._nuts.settings import Settings
 from bayeskit._nuts.stan_io import STATS, DrawsReader, encode_data
 from bayeskit._problem import Floats
 
+_MAX_DEPTH = 10
+
 
 @dataclass(frozen=True)
 class Run:
@@ -24,9 +26,8 @@ class Run:
     n_warmup: int
     target_accept: float
     step_size: float  # where adaptation starts
-    max_depth: int
     adapt_metric: bool  # a diagonal metric, learned in warm-up; otherwise the identity
-    init_radius: float
+    thin: int  # iterations for each kept draw
     seed: int
 
 
@@ -50,7 +51,7 @@ def run_chains(data: dict[str, Any], run: Run, settings: Settings) -> Chains:
                 values = np.empty((*shape, reader.n_values))
             reader.read_into(stats[chain], values[chain])
     assert values is not None
-    return Chains(values, _label(stats, run.max_depth))
+    return Chains(values, _label(stats))
 
 
 def _finished_chains(
@@ -61,7 +62,7 @@ def _finished_chains(
     Every chain has a process of its own. Vectorised sums round according to where
     their operands lie in memory, so chains that shared one would depend on ``n_jobs``.
     """
-    total = settings.n_chains * (run.n_warmup + settings.n_draws)
+    total = settings.n_chains * (run.n_warmup + run.thin * settings.n_draws)
     progress = cleanup.enter_context(closing(Progress(total, settings.verbose)))
     running = cleanup.enter_context(selectors.PollSelector())
     executable = find_executable()
@@ -94,13 +95,14 @@ def _arguments(run: Run, n_draws: int, data_bytes: int) -> list[str]:
     # reports are rare when iterations are quick.
     refresh = min(max(4_000_000 // data_bytes, 1), 100)
     return f"""
-        data file=data.json init={run.init_radius} random seed={run.seed}
+        data file=data.json init=1 random seed={run.seed}
         output file=draws.csv refresh={refresh} sig_figs=9
-        method=sample num_samples={n_draws} num_warmup={run.n_warmup}
+        method=sample num_samples={n_draws * run.thin} thin={run.thin}
+        num_warmup={run.n_warmup}
         adapt {_adaptation(run)}
         algorithm=hmc stepsize={run.step_size}
         metric={"diag_e" if run.adapt_metric else "unit_e"}
-        engine=nuts max_depth={run.max_depth}
+        engine=nuts max_depth={_MAX_DEPTH}
     """.split()
 
 
@@ -117,11 +119,11 @@ def _adaptation(run: Run) -> str:
     )
 
 
-def _label(table: Floats, max_depth: int) -> dict[str, Any]:
+def _label(table: Floats) -> dict[str, Any]:
     types = {"tree_depth": np.int64, "n_steps": np.int64, "diverging": np.bool_}
     stats: dict[str, Any] = {
         name: table[..., column].astype(types.get(name, np.float64))
         for column, name in enumerate(STATS)
     }
-    stats["reached_max_treedepth"] = stats["tree_depth"] >= max_depth
+    stats["reached_max_treedepth"] = stats["tree_depth"] >= _MAX_DEPTH
     return stats

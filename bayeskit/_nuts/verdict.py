@@ -15,6 +15,7 @@ _MAX_EFFECTS_CHECKED = 10
 
 def judge(draws: Draws, theta: Floats, n_reruns: int) -> Diagnostics:
     """Check the draws, and those of the unconstrained scales."""
+
     def by_chain(values: Floats) -> Floats:
         return values.reshape(draws.n_chains, len(values) // draws.n_chains, -1)
 
@@ -33,18 +34,25 @@ def judge(draws: Draws, theta: Floats, n_reruns: int) -> Diagnostics:
             f"{n_divergent} of {len(theta)} draws diverged: raise target_accept "
             "towards 0.999, or narrow the priors (prior_scale, group_prior_scale)."
         )
-    if not r_hat < MAX_R_HAT:
+    if np.isnan(r_hat):
+        problems.append(
+            "The chains are too short to check, or never moved: raise n_draws and "
+            "n_warmup."
+        )
+    if r_hat >= MAX_R_HAT:
         problems.append(
             f"The chains disagree (R-hat is {r_hat:.3f}, not under {MAX_R_HAT}): "
             "raise n_draws and n_warmup, or narrow the priors."
         )
-    if not min(ess_bulk, ess_tail) >= MIN_ESS:
+    if min(ess_bulk, ess_tail) < MIN_ESS:
         problems.append(
             f"The effective sample size is {min(ess_bulk, ess_tail):.0f}, under "
             f"{MIN_ESS}: raise n_draws."
         )
-    figures = map(float, (r_hat, ess_bulk, ess_tail))
-    return Diagnostics(not problems, tuple(problems), *figures, n_divergent, n_deep, n_reruns)
+    figures = float(r_hat), float(ess_bulk), float(ess_tail)
+    return Diagnostics(
+        not problems, tuple(problems), *figures, n_divergent, n_deep, n_reruns
+    )
 
 
 def _worst(values: Floats, count: int) -> Floats:

@@ -46,7 +46,9 @@ def coef_data(pilot: Pilot, swept: Swept, whitening: Whitening) -> dict[str, Any
     if whitening == Whitening.DIAGONAL:
         total = _conditional_info(pilot) + own_prior
         total[np.isin(columns, swept.columns)] = (info + prior).diagonal()
-        mean = pilot.to_classes(pilot.sweep(pilot.state.normal.mean)[pilot.coef_entries.ravel()])
+        mean = pilot.to_classes(
+            pilot.sweep(pilot.state.normal.mean)[pilot.coef_entries.ravel()]
+        )
         own_info = np.maximum(total - own_prior, 0)
         return data | {"block_info": own_info, "block_pull": total * mean}
     if whitening == Whitening.CHOLESKY:

@@ -22,6 +22,11 @@ def with_normal_prior(problem: Problem) -> Problem:
     return replace(problem, prior=prior)
 
 
+def from_one(slot: int | None) -> int:
+    """Count as Stan does, with zero for none."""
+    return 0 if slot is None else slot + 1
+
+
 @dataclass(frozen=True)
 class Coordinates:
     """Sizes and positions, counted from zero."""
@@ -91,8 +96,9 @@ class Coordinates:
         for leader, *others in self.reduction.pools:
             for t in others:
                 first[terms[t].sd] = terms[leader].sd
-        for t in self.reduction.absorbed:
-            first[terms[t].sd] = self.noise_slot
+        if self.noise_slot is not None:
+            for t in self.reduction.absorbed:
+                first[terms[t].sd] = self.noise_slot
         return first
 
     def slots_of(self, reduced: Scales) -> Indices:
@@ -101,9 +107,9 @@ class Coordinates:
         for own, pool in zip(reduced.terms, self.reduction.pools, strict=True):
             slots[own.sd] = self.scales.terms[pool[0]].sd
             slots[own.cor] = self.scales.terms[pool[0]].cor
-        if reduced.noise is not None:
+        if self.scales.noise is not None:
             slots[reduced.noise] = self.scales.noise
-        if reduced.learned is not None:
+        if self.scales.learned is not None:
             slots[reduced.learned] = self.scales.learned
         return slots
 

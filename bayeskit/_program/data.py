@@ -1,6 +1,5 @@
 """Chooses how to whiten a problem, and gathers the Stan program's data."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +22,6 @@ _MAX_PRIOR_SHARE = 0.3  # of a coefficient's precision, for a t density to stay 
 _MAX_FACTORISED = 24  # parameters, in a Cholesky factorisation for every gradient
 _MAX_FACTORISED_WHEN_CAREFUL = 120
 _MAX_ROTATION_WORK = 10  # as a multiple of the likelihood's
-_KEPT_BITS = 28
 
 
 @dataclass(frozen=True)
@@ -51,8 +49,6 @@ class Plan:
             whitening = Whitening.ROTATION
         else:
             whitening = Whitening.DIAGONAL
-        if os.environ.get("WH"): whitening = Whitening(int(os.environ["WH"]))
-        if os.environ.get("LS"): local_scales = bool(int(os.environ["LS"]))
         return cls(whitening, local_scales)
 
 
@@ -69,22 +65,16 @@ def program_data(pilot: Pilot, plan: Plan) -> dict[str, Any]:
         whitening |= coef_data(pilot, swept, plan.whitening)
         if where.problem.terms:
             whitening |= level_data(pilot, swept)
-    return {
-        **prior_data(where, plan.local_scales),
-        **likelihood_data(where, pilot),
-        **{name: _rounded(value) for name, value in whitening.items()},
-    }
+    return (
+        prior_data(where, plan.local_scales) | likelihood_data(where, pilot) | whitening
+    )
 
 
 def _needs_local_scales(pilot: Pilot, careful: bool) -> bool:
-    """Tell whether the prior's tails matter, so that it is best sampled as a mixture."""
+    """Tell whether the prior's tails matter, which favours sampling a mixture."""
     kind, state = pilot.where.problem.prior.kind, pilot.state
     if kind == "normal" or not pilot.where.problem.X.shape[1]:
         return False
     covariance = state.normal.item_covariance(pilot.layout.coef)
     shares = trace(covariance @ state.priors[1]) / pilot.where.n_differences
     return kind == "horseshoe" or careful or bool(shares.max() > _MAX_PRIOR_SHARE)
-
-
-def _rounded(value: Any) -> Any:
-    return value

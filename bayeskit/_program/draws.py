@@ -22,7 +22,9 @@ class Output:
     @classmethod
     def of(cls, where: Coordinates, values: Floats) -> "Output":
         sizes = [where.n_coefs, where.n_effects, where.scales.size, where.scales.n_sds]
-        columns = np.split(values.reshape(-1, values.shape[2]), np.cumsum(sizes), axis=1)
+        columns = np.split(
+            values.reshape(-1, values.shape[2]), np.cumsum(sizes), axis=1
+        )
         coef, effects, theta, log_sd, _ = columns
         theta = np.hstack([log_sd, theta[:, log_sd.shape[1] :]])
         return cls(len(values), coef, effects, theta)
@@ -38,7 +40,12 @@ def restore(
     fixed = _centred(output.coef.reshape(n_draws, problem.n_outputs, -1).swapaxes(1, 2))
     intercept = fixed[:, : where.n_intercepts].sum(axis=1)
     coef = fixed[:, where.n_intercepts :]
-    totals = [_by_class(output.effects[:, own]) if problem.n_outputs > 1 else output.effects[:, own] for own in where.effect_positions]
+    totals = [
+        _by_class(output.effects[:, own])
+        if problem.n_outputs > 1
+        else output.effects[:, own]
+        for own in where.effect_positions
+    ]
 
     pools = list(reduction.pools)
     if reduction.absorbed:

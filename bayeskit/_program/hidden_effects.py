@@ -18,13 +18,13 @@ def split_pool(
     spread: Spread,
     generator: np.random.Generator,
 ) -> dict[int, Floats]:
-    """Share out (draw, level, effect, output) totals, given by the first term's levels."""
+    """Share out (draw, level, effect, output) totals of the first term's levels."""
     if len(pool) == 1:
         return {pool[0]: total}
     variances = [spread.covariance[t][:, None, None, :, 0, 0] for t in pool]
     parts = [np.sqrt(v) * generator.standard_normal(total.shape) for v in variances]
     # Draws from the prior become draws given the total when they share what is missing.
-    missing, precision = total - sum(parts), 1 / sum(variances)
+    missing, precision = total - sum(parts), 1 / np.sum(variances, axis=0)
     if problem.n_outputs > 1:  # only differences between classes are known
         weights = precision / precision.sum(axis=-1, keepdims=True)
         missing -= (weights * missing).sum(axis=-1, keepdims=True)
@@ -44,7 +44,7 @@ def draw_row_effects(
 ) -> Floats:
     """Draw the total of the absorbed terms, given draws of the reduced problem."""
     problem, spread = reduction.problem, draws.spread
-    variance = sum(spread.covariance[t][:, 0, 0, 0] for t in reduction.absorbed)
+    variance = np.sum([spread.covariance[t].ravel() for t in reduction.absorbed], 0)
     X = Columns(problem.X, problem.center)
     coef = np.ascontiguousarray(draws.coef[..., 0].T)
     values = [term_values(problem, term) for term in problem.terms]
@@ -52,8 +52,12 @@ def draw_row_effects(
     total = np.empty((len(levels), len(variance)))
     for rows in row_blocks(len(levels), len(variance)):
         score = X.dot(coef, rows) + draws.intercept[:, 0]
-        for term, own, effects in zip(problem.terms, values, draws.effects, strict=True):
-            score += np.einsum("re,dre->rd", own[rows], effects[:, term.index[rows], :, 0])
+        for term, own, effects in zip(
+            problem.terms, values, draws.effects, strict=True
+        ):
+            score += np.einsum(
+                "re,dre->rd", own[rows], effects[:, term.index[rows], :, 0]
+            )
         y = problem.y[rows, None]
         if spread.sigma is None:
             residual, noise = _latent_residual(2 * y - 1, score, variance, generator)
@@ -68,8 +72,9 @@ def draw_row_effects(
 def _latent_residual(
     sign: Floats, score: Floats, variance: Floats, generator: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Treat logistic noise as a mixture of normals; draw effect plus noise, and the
-    noise's variance, given that they put the score on the side of its class.
+    """Draw effect plus noise, given that they put the score on its class's side.
+
+    Logistic noise is a mixture of normals. The chosen one's variance is returned too.
     """
     noises = PROBIT_SLOPES**-2.0
     sds = np.sqrt(noises[:, None] + variance)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from bayeskit._approx.algebra import clip_eigenvalues, invert, multiply
-from bayeskit._approx.layout import term_matrix
+from bayeskit._approx.layout import term_matrix, term_values
 from bayeskit._problem import Floats
 from bayeskit._program.likelihood import compressed
 from bayeskit._program.pilot import Pilot, Swept
@@ -20,7 +20,7 @@ _MAX_DRIFT_SD = 0.3  # of a scale, over whose range a linear drift is good
 
 @dataclass(frozen=True)
 class Levels:
-    """The information on each term given coarser ones, with finer ones integrated out."""
+    """Information on each term given coarser ones, with finer ones integrated out."""
 
     pilot: Pilot
     info: list[Floats]  # per term (level, entry, entry)
@@ -40,7 +40,9 @@ class Levels:
         for child, parent in sorted(links, reverse=True):
             covariance = _block_diagonal(invert(info[child] + state.priors[2 + child]))
             response = covariance @ links[child, parent]
-            explained = _diagonal_blocks(links[child, parent].T @ response, info[parent].shape)
+            explained = _diagonal_blocks(
+                links[child, parent].T @ response, info[parent].shape
+            )
             info[parent] = clip_eigenvalues(info[parent] - explained, 0.0)
             for between in range(parent + 1, child):
                 if {(child, between), (between, parent)} <= links.keys():
@@ -97,7 +99,7 @@ def level_data(pilot: Pilot, swept: Swept) -> dict[str, Any]:
 
 
 def no_level_data(pilot: Pilot) -> dict[str, Any]:
-    """Say that there are no effects, or that they are whitened with the coefficients."""
+    """Say that there are no effects, or that the coefficients' block has them."""
     terms = pilot.where.problem.terms
     empty = "level_info level_pull coupled coupling block_drift level_drift"
     return {
@@ -127,16 +129,18 @@ def _drift(levels: Levels, mean: Floats) -> dict[str, Any]:
         high = levels.pull(mean + move, found.mode + nudge)
         low = levels.pull(mean - move, found.mode - nudge)
         of_levels[:, target] = (high - low)[:, 0] / (2 * reach)
-        of_block[:, target] = pilot.to_classes(response[pilot.coef_entries.ravel(), slot])
+        of_block[:, target] = pilot.to_classes(
+            response[pilot.coef_entries.ravel(), slot]
+        )
     return {"drifts": 1, "block_drift": of_block, "level_drift": of_levels}
 
 
 def _cross_info(pilot: Pilot, child: int, parent: int) -> sparse.csr_array:
     differences = sparse.eye_array(pilot.where.n_differences)
-    terms, values = pilot.where.problem.terms, [t.values for t in pilot.layout.terms]
+    problem = pilot.where.problem
     left, right = (
-        sparse.kron(term_matrix(terms[t], values[t]), differences, format="csr")
-        for t in (child, parent)
+        sparse.kron(term_matrix(t, term_values(problem, t)), differences, format="csr")
+        for t in (problem.terms[child], problem.terms[parent])
     )
     rows = _block_diagonal(pilot.state.gain * pilot.state.information.rows)
     return sparse.csr_array(left.T @ rows @ right)

@@ -51,7 +51,9 @@ class Design:
         Z = sparse.csr_array((len(problem.y), 0))
         if problem.terms:
             blocks = [term_matrix(t, term_values(problem, t)) for t in problem.terms]
-            columns = np.concatenate([p[..., 0].ravel() for p in where.effect_positions])
+            columns = np.concatenate(
+                [p[..., 0].ravel() for p in where.effect_positions]
+            )
             Z = sparse.hstack(blocks, format="csr")
             Z = sparse.csr_array((Z.data, columns[Z.indices], Z.indptr), Z.shape)
         return cls(Columns(X, center), Z)
@@ -71,6 +73,15 @@ def choose_form(where: Coordinates) -> Form:
     if problem.family == "categorical":
         return Form.SOFTMAX
     return Form.INTEGRATED if where.reduction.integrates else Form.LOGISTIC
+
+
+def count_entries(where: Coordinates) -> int:
+    """Count the numbers of the design that every chain has to hold."""
+    problem = where.problem
+    if choose_form(where) == Form.CROSS_PRODUCTS:
+        return where.n_columns * (where.n_columns + where.n_effect_columns)
+    n_effects = sum(len(term.sd_scale) for term in problem.terms)
+    return problem.X.size + len(problem.y) * n_effects
 
 
 def likelihood_data(where: Coordinates, pilot: Pilot) -> dict[str, Any]:
@@ -112,8 +123,8 @@ def _counts(where: Coordinates, design: Design) -> dict[str, Any]:
     rows, is_real, weight = _fold(merged.weight)
     design, n_classes = design.take(merged.rows[rows]), max(problem.n_outputs, 2)
     cells = merged.destination * n_classes + problem.y.astype(np.intp)
-    counts = np.bincount(cells, problem.weight, len(merged.rows) * n_classes)
-    counts = counts.reshape(-1, n_classes)[rows] * is_real[:, None]
+    totals = np.bincount(cells, problem.weight, len(merged.rows) * n_classes)
+    counts = totals.reshape(-1, n_classes)[rows] * is_real[:, None]
     is_likeliest = np.eye(n_classes)[counts.argmax(axis=1)]
     surplus = counts - is_likeliest * counts.sum(axis=1, keepdims=True)
     if problem.family == "bernoulli":

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from bayeskit._approx.algebra import invert, trace
+from bayeskit._approx.cavity import cavities
 from bayeskit._approx.layout import Layout, arrange
 from bayeskit._approx.propagation import State, propagate
 from bayeskit._approx.scales import centered_classes, class_contrasts
@@ -79,6 +81,17 @@ class Pilot:
             variance = variance * np.exp(2 * self.state.theta[learned])
         return self.where.by_class(self.layout.intercept.item_variance.sum(), variance)
 
+    @cached_property
+    def score_variance(self) -> float:
+        """How unsure a classifier is of the rows that matter; small if near normal."""
+        if self.where.problem.family == "gaussian":
+            return 0.0
+        variance = trace(cavities(self.state.normal, self.state.sites)[1])
+        importance = trace(self.state.information.rows) + 1e-100
+        return (
+            float(np.average(variance, weights=importance)) / self.where.n_differences
+        )
+
     def to_classes(self, values: Floats) -> Floats:
         """Map (column * difference, ...) values to (class * column, ...)."""
         return self._lift(centered_classes(self.where.problem.n_outputs), values)
@@ -112,7 +125,9 @@ class Pilot:
         """Move the mean of each term's effects into the coefficients."""
         swept = latent.copy()
         if self.sweeps:
-            for term, own in zip(self.layout.terms, self.where.swept_columns, strict=True):
+            for term, own in zip(
+                self.layout.terms, self.where.swept_columns, strict=True
+            ):
                 mean = term.items(latent).mean(axis=0)
                 term.items(swept)[...] -= mean
                 swept[self.coef_entries[own].ravel()] += mean
@@ -124,13 +139,17 @@ class Pilot:
         functionals = np.zeros((self.layout.n_latent, len(entries)))
         functionals[entries, np.arange(len(entries))] = 1
         if self.sweeps:
-            for term, own in zip(self.layout.terms, self.where.swept_columns, strict=True):
+            for term, own in zip(
+                self.layout.terms, self.where.swept_columns, strict=True
+            ):
                 n_levels = len(term.item_variance)
-                term.items(functionals)[...] = functionals[self.coef_entries[own].ravel()] / n_levels
+                term.items(functionals)[...] = (
+                    functionals[self.coef_entries[own].ravel()] / n_levels
+                )
         normal = self.state.normal
         covariance = self.sweep(normal.covariance_with(functionals, _MAX_SOLVER_STEPS))
         own_covariance = (covariance[entries] + covariance[entries].T) / 2
-        precision = np.linalg.inv(own_covariance)
+        precision = invert(own_covariance)
         mean = self.sweep(normal.mean)[entries]
         return Swept(columns, mean, precision, covariance @ precision)
 
@@ -139,9 +158,16 @@ class Pilot:
         where, size = self.where, self.where.n_differences
         of_means = np.zeros((len(columns) * size,) * 2)
         if self.sweeps:
-            terms = zip(where.problem.terms, where.swept_columns, self.state.covariances[2:], strict=True)
+            terms = zip(
+                where.problem.terms,
+                where.swept_columns,
+                self.state.covariances[2:],
+                strict=True,
+            )
             for term, own, covariance in terms:
-                at = (np.searchsorted(columns, own)[:, None] * size + np.arange(size)).ravel()
+                at = (
+                    np.searchsorted(columns, own)[:, None] * size + np.arange(size)
+                ).ravel()
                 of_means[np.ix_(at, at)] += covariance / term.n_levels
         variance = self.coef_variance.reshape(where.problem.n_outputs, -1)[:, columns]
         return self.to_classes(self.to_classes(of_means).T) + np.diag(variance.ravel())

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayeskit._problem import DEGREES_OF_FREEDOM
-from bayeskit._program.coordinates import Coordinates
+from bayeskit._program.coordinates import Coordinates, from_one
 
 
 def prior_data(where: Coordinates, local_scales: bool) -> dict[str, Any]:
@@ -38,8 +38,8 @@ def prior_data(where: Coordinates, local_scales: bool) -> dict[str, Any]:
         "lkj_power": scales.lkj_power,
         "sd_start": [own.sd.min() for own in slots],
         "cor_start": [own.cor.min(initial=scales.size) for own in slots],
-        "noise_slot": _from_one(where.noise_slot),
-        "global_slot": _from_one(scales.learned),
+        "noise_slot": from_one(where.noise_slot),
+        "global_slot": from_one(scales.learned),
         "fixed_precision": fixed,
         "shrunk_precision": where.by_class(0.0, shrunk),
         "is_slope": is_slope,
@@ -47,7 +47,3 @@ def prior_data(where: Coordinates, local_scales: bool) -> dict[str, Any]:
         "n_local": int(is_slope.sum()) * local_scales,
         "local_index": np.maximum(np.cumsum(is_slope), 1).astype(int),
     }
-
-
-def _from_one(slot: int | None) -> int:
-    return 0 if slot is None else slot + 1

@@ -51,7 +51,7 @@ def reduce_problem(whole: Problem) -> Reduction:
 def count_pairs(first: Term, second: Term) -> int:
     """Count the combinations of two terms' levels that occur."""
     pairs = np.sort(first.index * second.n_levels + second.index)
-    return 1 + np.count_nonzero(np.diff(pairs))
+    return 1 + int(np.count_nonzero(np.diff(pairs)))
 
 
 def _is_noise(problem: Problem, term: Term) -> bool:
@@ -64,7 +64,6 @@ def _is_noise(problem: Problem, term: Term) -> bool:
 
 
 def _are_twins(first: Term, second: Term) -> bool:
-    return (
-        not (first.slopes or second.slopes)
-        and first.n_levels == second.n_levels == count_pairs(first, second)
-    )
+    return not (
+        first.slopes or second.slopes
+    ) and first.n_levels == second.n_levels == count_pairs(first, second)

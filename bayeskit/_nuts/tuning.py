@@ -1,0 +1,97 @@
+"""How hard the sampler tries, at first and after a failed check."""
+
+from dataclasses import dataclass
+
+from bayeskit._nuts.chains import Run
+from bayeskit._nuts.settings import Settings
+from bayeskit._nuts.verdict import MIN_ESS
+from bayeskit._program.coef_whitening import Whitening
+from bayeskit._program.data import Plan
+from bayeskit._program.pilot import Pilot
+from bayeskit._program.scale_whitening import follows_learned_scale
+from bayeskit._results import Diagnostics, Draws
+
+# Bounds on Pilot.score_variance. The more normal a posterior, the longer the steps that
+# are safe, and NUTS then needs half as many.
+_NEARLY_NORMAL, _SMOOTH = 0.3, 10.0
+_FEW_PARAMETERS = 16
+_MAX_RERUNS = 3
+_MAX_THIN = 9
+# Multiply-adds of an attempt that is too long to repeat once it has been careful. They
+# take some seconds, but the clock must not decide what a seeded fit returns.
+_MAX_REPEATED_WORK = 3e10
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The sampler's coordinates and tuning."""
+
+    plan: Plan
+    run: Run
+    careful: bool
+    n_reruns: int
+
+
+def first_attempt(pilot: Pilot, settings: Settings) -> Attempt:
+    """Choose the quickest settings that the pilot suggests are safe."""
+    where, plan = pilot.where, Plan.choose(pilot, careful=False)
+    size = where.n_coefs + where.n_effects + where.scales.size
+    is_diagonal = plan.whitening == Whitening.DIAGONAL
+    adapt_metric = plan.local_scales or is_diagonal or follows_learned_scale(pilot)
+    if adapt_metric or pilot.score_variance > _SMOOTH:
+        target = 0.8
+    elif pilot.score_variance < _NEARLY_NORMAL and not where.problem.terms:
+        target = 0.62 if 2 < size <= _FEW_PARAMETERS else 0.72
+    else:
+        target = 0.7
+    # Thousands of local scales mix slowly, and are too costly to find that out first.
+    careful = plan.local_scales and is_diagonal and where.n_coefs > len(where.problem.y)
+    n_warmup = 300 if adapt_metric else 100 if where.scales.size else 75
+    run = Run(
+        n_warmup=n_warmup if settings.n_warmup is None else settings.n_warmup,
+        target_accept=settings.target_accept or target,
+        step_size=min(1.0, 1.6 * size**-0.25),
+        adapt_metric=adapt_metric,
+        thin=2 if careful else 1,
+        seed=settings.seed,
+    )
+    return Attempt(plan, run, careful, n_reruns=0)
+
+
+def next_attempt(
+    pilot: Pilot, settings: Settings, last: Attempt, draws: Draws, found: Diagnostics
+) -> Attempt | None:
+    """Take shorter steps after divergences, and otherwise run longer; or give up."""
+    n_draws = settings.n_chains * settings.n_draws
+    work = draws.sample_stats["n_steps"].sum() * last.run.thin * _gradient_work(pilot)
+    if (
+        found.converged
+        or last.n_reruns == _MAX_RERUNS
+        or (last.careful and work > _MAX_REPEATED_WORK)
+        or found.n_max_treedepth > n_draws / 2
+        or (n_draws < 1.5 * MIN_ESS and not found.n_divergent)
+    ):
+        return None
+    rejection, thin = min(1 - last.run.target_accept, 0.2), last.run.thin
+    if found.n_divergent:
+        rejection /= 30 if found.n_divergent > n_draws / 100 else 6
+    elif thin < _MAX_THIN:
+        thin *= 3
+    else:
+        return None
+    run = Run(
+        n_warmup=400 if settings.n_warmup is None else settings.n_warmup,
+        target_accept=settings.target_accept or 1 - rejection,
+        step_size=last.run.step_size / 2,
+        adapt_metric=True,
+        thin=thin,
+        seed=(last.run.seed + 1) % 2**31,
+    )
+    return Attempt(Plan.choose(pilot, careful=True), run, True, last.n_reruns + 1)
+
+
+def _gradient_work(pilot: Pilot) -> float:
+    where, problem = pilot.where, pilot.where.problem
+    of_rows = problem.X.size + 25 * len(problem.y) * (1 + len(problem.terms))
+    of_parameters = 50 * (where.n_coefs + where.n_effects)
+    return 10_000 + of_rows * where.n_differences + of_parameters
