@@ -54,9 +54,13 @@ def estimator(target, inference, grouped=True, **options):
     return getattr(bk, name)(**options)
 
 
-@cache
 def fitted(target, inference, grouped=True):
     """Return a fit with its X and y. Its draws are checked as they are."""
+    return _fitted(target, inference, grouped)
+
+
+@cache
+def _fitted(target, inference, grouped):
     X, y = table(target)
     X = X if grouped else X[PREDICTORS]
     with warnings.catch_warnings():

@@ -79,7 +79,7 @@ def test_pointwise_values_are_arvizs_on_the_same_draws(target, inference, groupe
     assert_allclose(result.pointwise["pareto_k"], k, atol=1e-3)
     totals = [
         left_out.sum(),
-        np.sqrt(len(y)) * left_out.std(),
+        np.sqrt(len(y)) * left_out.std(ddof=1),
         sum(in_sample - left_out),
     ]
     assert_allclose([result.elpd, result.se, result.p_loo], totals, atol=1e-3)
@@ -120,7 +120,7 @@ def test_a_weight_counts_observations_that_leave_one_at_a_time(target, inference
     result = bk.loo(model, X, y, weight)
     rows = np.repeat(np.arange(len(y)), weight)
     left_out = by_arviz(log_likelihood_by_hand(model, X.iloc[rows], y[rows]))[:, 0]
-    expected = [left_out.sum(), np.sqrt(len(rows)) * left_out.std()]
+    expected = [left_out.sum(), np.sqrt(len(rows)) * left_out.std(ddof=1)]
     assert_allclose([result.elpd, result.se], expected, rtol=1e-6)
     assert result.pointwise["elpd"].isna().tolist() == (weight == 0).tolist()
     assert result.p_loo == pytest.approx(bk.loo(model, X.iloc[rows], y[rows]).p_loo)

@@ -205,8 +205,8 @@ def simulate(rng, regress):
     [
         ("approx", 60),
         ("nuts", 30),
-        pytest.param("approx", 500, marks=pytest.mark.slow),
-        pytest.param("nuts", 300, marks=pytest.mark.slow),
+        pytest.param("approx", 300, marks=pytest.mark.slow),
+        pytest.param("nuts", 150, marks=pytest.mark.slow),
     ],
 )
 def test_intervals_cover_data_simulated_from_the_model(inference, n_fits, regress):

@@ -17,15 +17,15 @@ from tests.mixed_tables import (
     mean_by_hand,
     table,
 )
+from tests.small_fits import IGNORE_CONVERGENCE
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Pareto k is above", "ignore:Estimated shape parameter"
 )
 
+IS_OLD = az.__version__.startswith("0.")
 # ArviZ 0.23 rounds the length of the tail up; this efficiency takes that draw off.
-ELPD, EFFICIENCY = (
-    ("elpd_loo", 1.01) if az.__version__.startswith("0.") else ("elpd", 1)
-)
+ELPD, EFFICIENCY = ("elpd_loo", 1.01) if IS_OLD else ("elpd", 1)
 
 
 @every_engine
@@ -67,7 +67,9 @@ def test_arvizs_loo_of_the_export_is_ours(target, inference):
     data = bk.to_arviz(model, X, y)
     theirs, ours = az.loo(data, pointwise=True, reff=EFFICIENCY), bk.loo(model, X, y)
     assert getattr(theirs, ELPD) == pytest.approx(ours.elpd, abs=0.01)
-    assert theirs.se == pytest.approx(ours.se, abs=0.01)
+    # ArviZ 0.23 divides the variance by n, where R's loo and ArviZ 1 divide by n - 1.
+    correction = np.sqrt(len(y) / (len(y) - 1)) if IS_OLD else 1
+    assert correction * theirs.se == pytest.approx(ours.se, abs=0.01)
     # ArviZ 0.23 shortens a tail whose cutoff is a repeated draw.
     assert np.median(np.abs(theirs.pareto_k.values - ours.pointwise["pareto_k"])) < 1e-4
     assert_array_equal(data["log_likelihood"]["observation"], X.index)
@@ -124,6 +126,7 @@ def test_a_pipeline_is_exported_in_the_units_of_its_tables():
     assert theirs == pytest.approx(bk.loo(model, X, y).elpd, abs=0.01)
 
 
+@pytest.mark.filterwarnings(IGNORE_CONVERGENCE)
 def test_awkward_names_and_labels_are_exported():
     X, y = table("three")
     X = X.rename(columns={"clinic": "city/town", "batch": "class"})

@@ -121,10 +121,11 @@ def loo(
     left_out, in_sample, k = figures.T
     elpd, p_loo = left_out + data.log_jacobian, in_sample - left_out
     count = data.count[kept]
-    total = count @ elpd[kept]
+    total, n = count @ elpd[kept], count.sum()
+    variance = count @ (elpd[kept] - total / n) ** 2 / (n - 1) if n > 1 else np.nan
     result = LeaveOneOut(
         elpd=float(total),
-        se=float(np.sqrt(count @ (elpd[kept] - total / count.sum()) ** 2)),
+        se=float(np.sqrt(n * variance)),
         p_loo=float(count @ p_loo[kept]),
         pointwise=pd.DataFrame(
             {"elpd": elpd, "p_loo": p_loo, "pareto_k": k, "weight": data.count},
