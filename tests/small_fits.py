@@ -30,8 +30,12 @@ def endless_model(**options):
 
 
 def draws_for(seed):
-    """The draws of a fit whose data and seed are its own."""
-    return quick_model(random_state=seed).fit(*table(seed)).posterior_["coef"]
+    """Draws of a fit with its own data and seed, and each kind of model in turn."""
+    groups, inference = [([], "nuts"), (0, "nuts"), (0, "approx")][seed % 3]
+    model = bk.HierarchicalLogisticRegression(
+        groups, inference=inference, n_chains=2, n_draws=100, random_state=seed
+    )
+    return model.fit(*table(seed)).posterior_["coef"][..., -1].ravel()
 
 
 def chains_of(pid=None):
