@@ -13,6 +13,8 @@ from bayeskit._approx.scales import class_contrasts
 from bayeskit._problem import Floats, Indices
 from bayeskit._program.pilot import Pilot, Swept, effect_entries
 
+_ROUNDING = 1e-14
+
 
 class Whitening(IntEnum):
     """The values of the program's ``whitening``."""
@@ -53,7 +55,7 @@ def coef_data(pilot: Pilot, swept: Swept, whitening: Whitening) -> dict[str, Any
         return data | {"block_info": own_info, "block_pull": total * mean}
     if whitening == Whitening.CHOLESKY:
         matrix = clip_eigenvalues(info + prior - np.diag(own_prior), 0.0)
-        return data | {"block_matrix": matrix, "block_pull": pull}
+        return data | {"block_matrix": _factorable(matrix), "block_pull": pull}
 
     # Find axes along which both the prior and the rest of the precision are diagonal.
     axes = covariance_root(info + prior)
@@ -75,9 +77,9 @@ def coef_data(pilot: Pilot, swept: Swept, whitening: Whitening) -> dict[str, Any
 
 def joint_data(pilot: Pilot) -> dict[str, Any]:
     """Whiten the coefficients and the effects together."""
-    where, state = pilot.where, pilot.state
+    where, gain = pilot.where, pilot.state.gain
     layout = arrange(pilot.layout.problem, all_core=True)
-    information = Information(layout, state.sites)
+    information = Information(layout, pilot.state.sites)
     latent = np.eye(layout.n_latent)
     n_fixed = where.n_columns * where.n_differences
     to_block = np.vstack(
@@ -85,14 +87,19 @@ def joint_data(pilot: Pilot) -> dict[str, Any]:
     )
     return _block(Whitening.JOINT, len(to_block)) | {
         "is_unswept": np.ones(where.n_coefs),
-        "block_matrix": state.gain * to_block @ information.core @ to_block.T,
-        "block_pull": state.gain * to_block @ information.pull,
+        "block_matrix": _factorable(gain * to_block @ information.core @ to_block.T),
+        "block_pull": gain * to_block @ information.pull,
     }
 
 
 def _block(whitening: Whitening, size: int) -> dict[str, Any]:
     unused = dict.fromkeys(["block_info", "block_prior", "block_matrix"], ())
     return {"whitening": whitening.value, "B": size, **unused}
+
+
+def _factorable(info: Floats) -> Floats:
+    """Keep rounding from outweighing the prior where the data say nothing."""
+    return info + _ROUNDING * np.diag(info.diagonal())
 
 
 def _conditional_info(pilot: Pilot) -> Floats:

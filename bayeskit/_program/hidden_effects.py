@@ -56,7 +56,7 @@ def draw_row_effects(
             problem.terms, values, draws.effects, strict=True
         ):
             score += np.einsum(
-                "re,dre->rd", own[rows], effects[:, term.index[rows], :, 0]
+                "re,dre->rd", own[rows], effects[..., 0][:, term.index[rows]]
             )
         y = problem.y[rows, None]
         if spread.sigma is None:
