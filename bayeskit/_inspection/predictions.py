@@ -65,10 +65,10 @@ def predict_interval(
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True)
     >>> model = bk.BayesianLinearRegression(random_state=0).fit(X, y)
-    >>> bk.predict_interval(model, X[:2], kind="observation", prob=0.8).round(-2)
-        mean  lower  upper
-    0  200.0  100.0  300.0
-    1  100.0   -0.0  100.0
+    >>> table = bk.predict_interval(model, X, kind="observation", prob=0.9)
+    >>> inside = (table["lower"] < y) & (y < table["upper"])
+    >>> round(float(inside.mean()), 1)
+    0.9
     """
     _check_kind(kind)
     tail_probabilities(prob)

@@ -19,7 +19,6 @@ _STRIDE = 2 * _REACH  # from one curve of a table to the next
 _N_SHAPES = 64  # steps from the logistic curve to the normal one
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 _GOLDEN = (np.sqrt(5) - 1) / 2
-_CACHED_VALUES = 32_000
 
 
 @dataclass(frozen=True)
@@ -44,17 +43,12 @@ class _Table:
         # low bits, which is quicker than a cast.
         rounder = np.float64(1.5 * 2**52 * self.step)
         first_cell = (rounder - _REACH).view(np.int64)
-        size = max(_CACHED_VALUES // x.shape[1], 1)
-        total = np.empty(len(x))
-        ones = np.ones(x.shape[1])
-        for start in range(0, len(x), size):
-            part = x[start : start + size]
-            cell = (part + rounder).view(np.int64)
-            cell -= first_cell
-            level = np.vecdot(self.intercept.take(cell, mode="clip"), ones)
-            rise = np.vecdot(self.slope.take(cell, mode="clip"), part)
-            total[start : start + size] = level + rise
-        return total / x.shape[1]
+        cell = (x + rounder).view(np.int64)
+        cell -= first_cell
+        found = self.intercept.take(cell, mode="clip")
+        level = np.vecdot(found, np.ones(x.shape[1]))
+        rise = np.vecdot(self.slope.take(cell, mode="clip", out=found), x)
+        return (level + rise) / x.shape[1]
 
 
 @cache
