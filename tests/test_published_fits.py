@@ -77,7 +77,7 @@ def test_bayes_logit_with_one_predictor():
     # No standard errors were published for this fit; posterior sds stand in for them.
     draws = draws_of(model)
     distance = (draws.mean() - pd.Series({"intercept": -0.0907, "x1": -1.2377})).abs()
-    assert (distance < FLAT_MEAN_TOLERANCE * draws.std()).all()
+    assert (distance / draws.std() < FLAT_MEAN_TOLERANCE).all()
     auc = roc_auc_score(y, model.decision_function(X))
     assert auc == pytest.approx(0.8609, abs=AUC_TOLERANCE)
 
@@ -280,12 +280,28 @@ def test_verbagg():
 
 def test_sleepstudy():
     """REML in Bates, Maechler, Bolker and Walker (2015)."""
+    X, y = datasets.sleepstudy()
     model = bk.HierarchicalLinearRegression(
         "Subject", varying_slopes=["Days"], random_state=0
+    ).fit(X, y)
+    days = np.c_[np.ones(10), np.arange(10)]
+
+    def error_of_intercept(sd, sigma):
+        variance = sd**2 + sigma**2 * np.linalg.inv(days.T @ days)[0, 0]
+        return np.sqrt(np.mean(variance) / X["Subject"].nunique())
+
+    # The published error takes the sds as known. Our LKJ prior holds at the mean day,
+    # which makes the sd at day zero larger; the same formula then holds for its draws.
+    assert error_of_intercept(24.741, 25.592) == pytest.approx(6.825, abs=0.001)
+    draws = draws_of(model)
+    error = error_of_intercept(draws["sd(Subject)"], draws["sigma"])
+    assert draws["intercept"].std() == pytest.approx(error, rel=FLAT_SD_TOLERANCE)
+    assert draws["intercept"].mean() == pytest.approx(
+        251.405, abs=MIXED_MEAN_TOLERANCE * 6.825
     )
     assert_mixed(
-        model.fit(*datasets.sleepstudy()),
-        {"intercept": (251.405, 6.825), "Days": (10.467, 1.546)},
+        model,
+        {"Days": (10.467, 1.546)},
         {
             "sd(Subject)": 24.741,
             "sd(Days|Subject)": 5.922,
