@@ -29,8 +29,9 @@ from tests.mixed_tables import (
     linear_by_hand,
     table,
 )
+from tests.small_fits import IGNORE_CONVERGENCE
 
-pytestmark = pytest.mark.filterwarnings("ignore:Pareto k is above")
+pytestmark = pytest.mark.filterwarnings(IGNORE_CONVERGENCE, "ignore:Pareto k is above")
 
 PUBLISHED_ERROR = 0.3  # rounding, Monte Carlo error, and slightly different priors
 

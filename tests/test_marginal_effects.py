@@ -19,6 +19,9 @@ from tests.mixed_tables import (
     mean_by_hand,
     table,
 )
+from tests.small_fits import IGNORE_CONVERGENCE
+
+pytestmark = pytest.mark.filterwarnings(IGNORE_CONVERGENCE)
 
 FIGURES = ["mean", "sd", "lower", "upper"]
 STEP = 1e-4

@@ -31,6 +31,8 @@ from tests.mixed_tables import (
 )
 from tests.small_fits import IGNORE_CONVERGENCE
 
+pytestmark = pytest.mark.filterwarnings(IGNORE_CONVERGENCE)
+
 KINDS = ["mean", "linear", "observation"]
 
 
@@ -198,7 +200,6 @@ def simulate(rng, regress):
     return X[:n_rows], y[:n_rows], X[n_rows:], truth[n_rows:]
 
 
-@pytest.mark.filterwarnings(IGNORE_CONVERGENCE)
 @pytest.mark.parametrize("regress", [False, True])
 @pytest.mark.parametrize(
     ("inference", "n_fits"),

@@ -20,7 +20,7 @@ from tests.mixed_tables import (
 from tests.small_fits import IGNORE_CONVERGENCE
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Pareto k is above", "ignore:Estimated shape parameter"
+    IGNORE_CONVERGENCE, "ignore:Pareto k is above", "ignore:Estimated shape parameter"
 )
 
 IS_OLD = az.__version__.startswith("0.")
@@ -126,7 +126,6 @@ def test_a_pipeline_is_exported_in_the_units_of_its_tables():
     assert theirs == pytest.approx(bk.loo(model, X, y).elpd, abs=0.01)
 
 
-@pytest.mark.filterwarnings(IGNORE_CONVERGENCE)
 def test_awkward_names_and_labels_are_exported():
     X, y = table("three")
     X = X.rename(columns={"clinic": "city/town", "batch": "class"})
