@@ -29,7 +29,7 @@ from tests import datasets
 
 # Sampled fits must converge. The approximation has its doubts about so few levels.
 pytestmark = pytest.mark.filterwarnings(
-    "error::sklearn.exceptions.ConvergenceWarning",
+    "error::UserWarning",  # of which ConvergenceWarning is one
     "ignore:.*The approximation may be off",
 )
 
@@ -104,8 +104,9 @@ def test_literal_scale_is_the_l2_penalty():
     X, y = datasets.wells()
     # A penalty this strong keeps the posterior normal, so its mean is its mode.
     model = bk.BayesianLogisticRegression(autoscale=False, prior_scale=0.05, **QUICK)
-    reference = LogisticRegression(C=0.05**2, tol=1e-8)
-    assert_allclose(model.fit(X, y).coef_, reference.fit(X, y).coef_, atol=1e-3)
+    # A weight on every row is C, which scikit-learn 1.10 deprecates.
+    reference = LogisticRegression(tol=1e-8).fit(X, y, np.full(len(y), 0.05**2))
+    assert_allclose(model.fit(X, y).coef_, reference.coef_, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -192,6 +192,14 @@ def test_likely_mistake_is_pointed_out_before_the_wait(y, weight, message):
         bk.BayesianLogisticRegression().fit(np.arange(60)[:, None], y, weight)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_target_far_outside_a_literal_prior_is_pointed_out():
+    with pytest.raises(
+        UserWarning, match=r"mean of y is 1e\+06.*intercept_prior_scale"
+    ):
+        bk.BayesianLinearRegression(autoscale=False).fit(X, 1e6 + X["age"])
+
+
 def test_integer_that_is_both_a_label_and_another_position():
     with pytest.raises(ValueError, match="ambiguous"):
         bk.HierarchicalLogisticRegression(2).fit(X.set_axis([1, 2, 3], axis=1), Y)

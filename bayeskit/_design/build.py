@@ -1,6 +1,5 @@
 """Training data to a problem for the engines."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +12,13 @@ from bayeskit._design.encoding import Encoding, TermEncoding
 from bayeskit._design.layout import lay_out
 from bayeskit._design.levels import find_levels
 from bayeskit._design.merge import merge_rows
+from bayeskit._design.oddities import find_oddities
 from bayeskit._design.specification import Specification
 from bayeskit._design.standardize import standardize
 from bayeskit._design.storage import copy_rows
 from bayeskit._design.table import Table
 from bayeskit._design.target import read_labels, read_numbers, read_weights
-from bayeskit._problem import Family, Floats, Indices, Problem, Term
-
-_MANY_CLASSES = 20
+from bayeskit._problem import Family, Indices, Problem, Term
 
 
 @dataclass(frozen=True)
@@ -106,22 +104,5 @@ def build_design(
         calibrated=calibrated,
         fingerprint=merged.fingerprint,
     )
-    idle = idle_predictors(spec, units)
-    return Design(
-        problem, encoding, classes, idle, tuple(_oddities(frequency, classes))
-    )
-
-
-def _oddities(frequency: Floats, classes: Classes | None) -> Iterator[str]:
-    total, n_rows = frequency.sum(), np.count_nonzero(frequency)
-    if n_rows > 1 and np.isclose(total, 1):
-        yield (
-            "sample_weight sums to 1, so all the rows together count as one "
-            "observation and the prior decides the fit. Weights are frequencies: "
-            "rescale them to a mean of 1."
-        )
-    if classes and len(classes.labels) > max(total / 2, n_rows / 2, _MANY_CLASSES):
-        yield (
-            f"y has {len(classes.labels):,} classes in {n_rows:,} rows, which is slow "
-            "to fit. If y is a measurement or a count, use a regressor."
-        )
+    oddities = tuple(find_oddities(spec, frequency, classes, y_units))
+    return Design(problem, encoding, classes, idle_predictors(spec, units), oddities)

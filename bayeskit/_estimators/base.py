@@ -75,7 +75,7 @@ class BayesianModel(BaseEstimator):
         ConvergenceWarning
             If ``diagnostics_.converged`` is false.
         UserWarning
-            If the weights sum to 1, or most rows are a class of their own.
+            Of a likely mistake, such as weights that sum to 1.
         """
         parameters = Parameters(self.get_params(deep=False))
         spec = parameters.specification(classify=is_classifier(self))
