@@ -86,7 +86,7 @@ def test_pointwise_values_are_arvizs_on_the_same_draws(target, inference, groupe
     assert_allclose([result.elpd, result.se, result.p_loo], totals, atol=1e-3)
 
 
-@pytest.mark.parametrize("n_draws", [25, 101, 4000, 30_000])
+@pytest.mark.parametrize("n_draws", [30, 101, 4000, 30_000])
 @pytest.mark.parametrize("is_odds", [False, True])
 def test_any_spread_and_power_gives_arvizs_values(n_draws, is_odds):
     rng = np.random.default_rng(0)
@@ -223,7 +223,7 @@ def test_an_outlier_gets_a_warning_and_a_high_k():
 def test_too_few_draws_are_refused():
     X, y = table()
     model = estimator("two", "approx", n_draws=5).fit(X, y)
-    with pytest.raises(ValueError, match=r"at least 25 draws.*has 20"):
+    with pytest.raises(ValueError, match=r"at least 30 draws.*has 20"):
         bk.loo(model, X, y)
 
 

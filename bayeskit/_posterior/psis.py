@@ -16,7 +16,7 @@ from bayeskit._posterior.likelihood import Misfit
 from bayeskit._posterior.pareto import smooth_tail
 from bayeskit._problem import Floats
 
-MIN_DRAWS = 25  # for a tail of five
+MIN_DRAWS = 30  # for a tail of six, the shortest whose quartile is not its minimum
 _WIDEST = 60.0  # range of log likelihoods whose ratios single precision can sum
 
 
