@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bayeskit._inspection.compare import compare as compare
     from bayeskit._inspection.contrast import contrast as contrast
     from bayeskit._inspection.groups import group_effects as group_effects
-    from bayeskit._inspection.loo import LeaveOneOut as LeaveOneOut
+    from bayeskit._inspection.loo import LooResult as LooResult
     from bayeskit._inspection.loo import loo as loo
     from bayeskit._inspection.marginal import marginal_effects as marginal_effects
     from bayeskit._inspection.plots import plot_coefficients as plot_coefficients
@@ -37,7 +37,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that fitting and predicting pay for none of them.
 _MODULES = {
     "Comparison": "_inspection.compare",
-    "LeaveOneOut": "_inspection.loo",
+    "LooResult": "_inspection.loo",
     "compare": "_inspection.compare",
     "contrast": "_inspection.contrast",
     "group_effects": "_inspection.groups",

@@ -16,7 +16,7 @@ from bayeskit._posterior.psis import MIN_DRAWS, leave_out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LeaveOneOut:
+class LooResult:
     """The result of :func:`loo`.
 
     Attributes
@@ -58,7 +58,7 @@ class LeaveOneOut:
 
 def loo(
     model: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
-) -> LeaveOneOut:
+) -> LooResult:
     """Estimate how well each observation would be predicted had it been left out.
 
     This is Pareto-smoothed importance sampling (PSIS-LOO), which needs no refit. Rows
@@ -78,7 +78,7 @@ def loo(
 
     Returns
     -------
-    LeaveOneOut
+    LooResult
         With the attributes ``elpd``, its standard error ``se``, the effective number of
         parameters ``p_loo``, and ``pointwise``: a DataFrame with each row's ``elpd``,
         ``p_loo``, ``pareto_k`` and ``weight``.
@@ -123,7 +123,7 @@ def loo(
     count = data.count[kept]
     total, n = count @ elpd[kept], count.sum()
     variance = count @ (elpd[kept] - total / n) ** 2 / (n - 1) if n > 1 else np.nan
-    result = LeaveOneOut(
+    result = LooResult(
         elpd=float(total),
         se=float(np.sqrt(n * variance)),
         p_loo=float(count @ p_loo[kept]),
