@@ -153,6 +153,15 @@ def test_running_out_of_room_names_the_folder(room, temporary_folder):
     assert temporary_folder.name in str(caught.value)
 
 
+def test_a_chain_whose_writes_fail_in_silence_names_the_folder(sampler):
+    # A full disk, unlike a limit on size, sends no signal: Stan carries on.
+    real = sampler.rename(sampler.with_name("real"))
+    sampler.write_text(f"#!/bin/sh\ntrap '' XFSZ\nexec '{real}' \"$@\"\n")
+    sampler.chmod(0o755)
+    with files_limited_to(50_000), pytest.raises(OSError, match="set TMPDIR"):
+        quick_model(n_draws=2000).fit(*table())
+
+
 def test_a_lost_execute_bit_names_the_file_and_the_cure(sampler):
     sampler.chmod(0o644)
     with pytest.raises(PermissionError, match=r"chmod \+x '.*my bin/model'"):
