@@ -39,7 +39,7 @@ def to_arviz(
         The first under ArviZ 0.23, the second under ArviZ 1. Its groups are:
 
         - ``posterior``: the variables of ``posterior_``, with the dimensions
-          ``predictor``, ``<term>_level`` and ``class``. As in :func:`summary`, scalers
+          ``predictor``, ``<term>_level`` and ``class``. As in `summary`, scalers
           are undone and a full one-hot block is set against its reference. A slash in
           a name becomes an underscore.
         - ``sample_stats``: the sampler's statistics, unless the fit is approximate.

@@ -27,7 +27,7 @@ from bayeskit._problem import Floats
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """The result of :func:`compare`. It prints as its ``table``.
+    """The result of `compare`. It prints as its ``table``.
 
     Attributes
     ----------

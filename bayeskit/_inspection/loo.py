@@ -17,7 +17,7 @@ from bayeskit._posterior.psis import MIN_DRAWS, leave_out
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LooResult:
-    """The result of :func:`loo`.
+    """The result of `loo`.
 
     Attributes
     ----------
@@ -66,7 +66,7 @@ def loo(
 
     One observation is left out at a time: one of the three in a row of weight 3, and
     the whole of a row whose weight is below 1. Its group stays in, as do the earlier
-    steps of a pipeline; :func:`compare` scores predictions for new groups. Densities
+    steps of a pipeline; `compare` scores predictions for new groups. Densities
     are those of the raw target, so fits with different transforms of y can be compared.
 
     Parameters

@@ -44,8 +44,8 @@ def marginal_effects(
     the change when every row is switched to it from the reference. Each row keeps its
     other predictors and its groups, with their own slopes.
 
-    Names and units are those of :func:`summary`. So the outputs of a step that cannot
-    be undone, such as splines, each move alone; :func:`plot_effect` moves the raw
+    Names and units are those of `summary`. So the outputs of a step that cannot
+    be undone, such as splines, each move alone; `plot_effect` moves the raw
     column instead.
 
     Parameters

@@ -108,7 +108,7 @@ def predict_draws(
     X : array, sparse matrix or data frame
         Rows as ``model`` takes them.
     kind : {"mean", "linear", "observation"}, default="mean"
-        What to draw, as in :func:`predict_interval`. A classifier's observations are 1
+        What to draw, as in `predict_interval`. A classifier's observations are 1
         where the class occurs and otherwise 0.
     terms : list of str, optional
         The terms whose fitted effects count; in the others every level is treated as

@@ -23,7 +23,7 @@ def plot_coefficients(
     max_rows: int = canvas.MAX_ROWS,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Plot each coefficient with its interval, as in :func:`summary`.
+    """Plot each coefficient with its interval, as in `summary`.
 
     Parameters
     ----------

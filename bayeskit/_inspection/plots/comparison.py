@@ -24,7 +24,7 @@ def plot_comparison(
     Parameters
     ----------
     comparison : Comparison
-        What :func:`compare` returned.
+        What `compare` returned.
     target : class label, optional
         The class to set against the rest. By default the second of two classes; more
         classes are pooled.

@@ -40,7 +40,7 @@ def plot_diagnostics(model: Any, parameters: Sequence[str] | None = None) -> "Fi
     model : estimator, Pipeline or search
         Fitted with ``inference="nuts"``.
     parameters : list of str, optional
-        Row names of :func:`summary`. By default, the four with the least bulk ESS.
+        Row names of `summary`. By default, the four with the least bulk ESS.
 
     Returns
     -------
