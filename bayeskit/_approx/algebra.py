@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from bayeskit._problem import Floats, Matrix
+from bayeskit._problem import Floats, Indices, Matrix
 
 _CACHED_VALUES = 2**17
 
@@ -70,7 +70,7 @@ class Columns:
     def count(self) -> int:
         return int(self.matrix.shape[1])
 
-    def dot(self, values: Floats, rows: slice | None = None) -> Floats:
+    def dot(self, values: Floats, rows: slice | Indices | None = None) -> Floats:
         matrix = self.matrix if rows is None else self.matrix[rows]
         product: Floats = matrix @ values
         if self.center.any():
@@ -84,7 +84,7 @@ class Columns:
         return product
 
     def cross(self, other: "Columns", weight: Floats) -> Floats:
-        """Return ``self.T @ diag(weight) @ other``; a dense self needs a dense other."""
+        """Return ``self.T @ diag(weight) @ other``; other is dense if self is."""
         if isinstance(self.matrix, np.ndarray):
             product = np.zeros((self.count, other.count))
             symmetric = other is self and weight.min() >= 0

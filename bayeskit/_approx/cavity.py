@@ -12,12 +12,13 @@ from bayeskit._approx.algebra import (
 )
 from bayeskit._approx.layout import Component
 from bayeskit._approx.normal import Normal
+from bayeskit._approx.overlap import joint_variance
 from bayeskit._approx.sites import Sites
 from bayeskit._problem import Floats
 
 
 def cavities(normal: Normal, sites: Sites) -> tuple[Floats, Floats]:
-    """Return the mean and variance of each row's scores without one unit of weight."""
+    """Return the mean and variance of each row's scores, less one unit of weight."""
     layout = normal.layout
     weight = layout.problem.weight
     size = layout.n_differences
@@ -26,16 +27,22 @@ def cavities(normal: Normal, sites: Sites) -> tuple[Floats, Floats]:
     loading = np.ascontiguousarray(normal.loading[:, : layout.n_core])
     for rows in row_blocks(len(weight), size * layout.n_core):
         variance[rows] = outer_square(layout.scores(loading, rows))
-    parts = [_own_variance(normal, term) for term in layout.terms if not term.in_core]
+    estimated = None
+    if len(terms := layout.rest_terms) > 1:
+        fixed, estimated = joint_variance(normal)
+        variance += fixed
+    elif terms:
+        variance += _own_variance(normal, terms[0])
 
     # A row lighter than one unit loses a whole one too, as far as the posterior has it.
-    leverage = trace(multiply(variance + sum(parts), sites.precision))
+    leverage = trace(multiply(variance, sites.precision))
     share = np.clip(0.5 / (leverage + 1e-100), np.minimum(weight, 1.0), 1.0)[:, None]
-    removed = share[..., None] * sites.precision
-    if layout.is_direct:
-        variance = _without(variance + sum(parts), removed)
-    else:
-        variance += sum(_without(part, removed) for part in parts)
+    # The margin keeps the variance finite where one row alone sets a coefficient.
+    removed = multiply(variance, share[..., None] * sites.precision)
+    growth = invert((1 + 1e-9) * np.eye(size) - removed)
+    variance = multiply(growth, variance)
+    if estimated is not None:  # to first order, since it is noisy
+        variance += multiply(multiply(growth, estimated), growth.swapaxes(1, 2))
     if not layout.coef.in_core:
         covariance = normal.item_covariance(layout.coef).reshape(-1, size * size)
         variance += layout.squares.dot(covariance).reshape(-1, size, size)
@@ -45,7 +52,8 @@ def cavities(normal: Normal, sites: Sites) -> tuple[Floats, Floats]:
 
 def _own_variance(normal: Normal, term: Component) -> Floats:
     own, values = normal.own(term), term.values
-    assert own is not None and values is not None
+    assert own is not None
+    assert values is not None
     n_effects = values.shape[1]
     size = term.size // n_effects
     own = own.reshape(len(own), n_effects, size, n_effects, size)
@@ -54,9 +62,3 @@ def _own_variance(normal: Normal, term: Component) -> Floats:
         product = values[:, e] * values[:, f]
         total += product[:, None, None] * own[:, e, :, f][term.index]
     return total
-
-
-def _without(variance: Floats, precision: Floats) -> Floats:
-    # The margin keeps the variance finite where one row alone sets a coefficient.
-    kept = (1 + 1e-9) * np.eye(variance.shape[1]) - multiply(variance, precision)
-    return multiply(invert(kept), variance)

@@ -1,28 +1,28 @@
 """The approximate engine: a problem in, moments and a verdict on them out."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
 from bayeskit._approx.algebra import root
+from bayeskit._approx.averaging import average_over_scales
 from bayeskit._approx.doubts import find_doubts
 from bayeskit._approx.layout import Component, arrange
-from bayeskit._approx.normal import Effort, Normal
+from bayeskit._approx.normal import Normal
 from bayeskit._approx.propagation import propagate
 from bayeskit._approx.row_space import find_row_space
 from bayeskit._approx.scales import centered_classes
-from bayeskit._approx.uncertainty import Uncertainty, explore, refitted
+from bayeskit._approx.uncertainty import explore
 from bayeskit._limits import check_approximation_size
 from bayeskit._problem import Floats, Problem
 from bayeskit._results import Block, Diagnostics, Moments
 
-_TOLERANCE = 0.02
-_MAX_SWEEPS = 100
-_MANY_ENTRIES = 500_000  # of the sparse design, above which probes are costly
+_TOLERANCE = 0.05
+_MAX_SWEEPS = 150
 
 
 def approximate(
-    problem: Problem, n_draws: int, seed: int
+    problem: Problem, n_draws: int, seed: int, term_names: Sequence[str] = ()
 ) -> tuple[Moments, Diagnostics]:
     """Approximate the posterior. Only the draws of the scales depend on the seed."""
     if problem.prior.kind == "horseshoe":
@@ -37,19 +37,7 @@ def approximate(
     outcome = propagate(layout, _TOLERANCE, _MAX_SWEEPS)
     uncertainty = explore(outcome)
 
-    # Means and variances are nearly linear in a prior variance, so use its mean.
-    typical = uncertainty.draw(4096, np.random.default_rng(0))
-    n_sds = layout.scales.n_sds
-    theta = typical.mean(axis=0)
-    theta[:n_sds] = 0.5 * np.log(np.exp(2 * typical[:, :n_sds]).mean(axis=0))
-    state = outcome.state
-    if not layout.is_direct:
-        n_probes = 16 if layout.rest.matrix.size > _MANY_ENTRIES else 48
-        state = state.at(theta, Effort(n_probes, max_steps=100))
-    elif len(theta):
-        state = refitted(outcome, theta)
-    extra = _scale_loading(uncertainty, typical, n_sds)
-    normal = replace(state.normal, loading=np.hstack([state.normal.loading, extra]))
+    theta, normal = average_over_scales(outcome, uncertainty)
 
     intercept, coef = _block(normal, layout.intercept), _block(normal, layout.coef)
     if problem.prior.intercept_scale is None:
@@ -58,7 +46,9 @@ def approximate(
     if row_space is not None:
         # Directions that no row spans keep their prior.
         learned = layout.scales.learned
-        scale = row_space.free_scale * (1 if learned is None else np.exp(theta[learned]))
+        scale = row_space.free_scale * (
+            1 if learned is None else np.exp(theta[learned])
+        )
         n_outputs = problem.n_outputs
         classes = np.eye(n_outputs) - (n_outputs > 1) / n_outputs
         noise = scale[:, None, None, None] * classes
@@ -73,19 +63,9 @@ def approximate(
         n_draws,
         seed,
     )
-    doubts = find_doubts(outcome, uncertainty)
+    numbered = [f"term {t + 1} of group_col" for t in range(len(problem.terms))]
+    doubts = find_doubts(outcome, uncertainty, normal, term_names or numbered)
     return moments, Diagnostics(not doubts, doubts, n_iterations=outcome.n_sweeps)
-
-
-def _scale_loading(uncertainty: Uncertainty, draws: Floats, n_sds: int) -> Floats:
-    """Return how the latent vector varies because the scales are uncertain."""
-    if not draws.size:
-        return uncertainty.response
-    # A mean follows an sd more linearly than its log, which has a long left tail.
-    reach = uncertainty.reach[:n_sds]
-    moves = draws - uncertainty.mode
-    moves[:, :n_sds] = np.exp(moves[:, :n_sds]) * reach / np.sinh(reach)
-    return uncertainty.response @ root(np.atleast_2d(np.cov(moves.T)))
 
 
 def _block(normal: Normal, component: Component) -> Block:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeskit._approx.algebra import apply, clip_eigenvalues, invert, multiply, root
+from bayeskit._approx.algebra import invert, multiply
 from bayeskit._approx.layout import Component, Layout
 from bayeskit._approx.normal import Normal
 from bayeskit._problem import Floats
@@ -27,22 +27,6 @@ class ItemEvidence:
     covariance: Floats  # (entry, entry) of the prior
     pull: Floats  # (item, entry)
     precision: Floats  # (item, entry, entry)
-
-    def at(self, theta: Floats) -> "ItemEvidence":
-        """Change the prior, as if the measurements were independent."""
-        covariance = self.component.slots.covariance(theta[None])[0]
-        scale = root(self.covariance)
-        unscale = invert(scale)
-        white = clip_eigenvalues(scale.T @ self.precision @ scale, 0.0, 1.0)
-        precision = unscale.T @ white @ unscale
-        change = multiply(precision, covariance - self.covariance)
-        update = invert(np.eye(len(covariance)) + change)
-        return ItemEvidence(
-            self.component,
-            covariance,
-            apply(update, self.pull),
-            multiply(update, precision),
-        )
 
     @property
     def n_effective(self) -> float:
@@ -72,6 +56,9 @@ class Evidence:
             prior = invert(covariance)
             mean = component.items(normal.mean) / np.sqrt(variance)[:, None]
             posterior = normal.item_covariance(component) / variance[:, None, None]
+            if component.index is not None and not layout.is_direct:
+                pooled = normal.pooled_covariance(component, covariance)
+                posterior += (pooled - posterior.sum(axis=0)) / len(mean)
             precision = prior - multiply(multiply(prior, posterior), prior)
             items.append(ItemEvidence(component, covariance, mean @ prior, precision))
         squares = 0.0
@@ -79,23 +66,6 @@ class Evidence:
             residuals = problem.y - layout.scores(normal.mean)[:, 0]
             squares = float(problem.weight @ (residuals**2 + RESOLUTION**2))
         return cls(layout, theta, items, squares)
-
-    def at(self, theta: Floats) -> "Evidence":
-        """Guess the evidence at other scales without solving anything."""
-        moved = theta != self.theta
-        items = [
-            item.at(theta) if moved[item.component.slots.used].any() else item
-            for item in self.items
-        ]
-        return Evidence(self.layout, theta, items, self.residual_squares)
-
-    def means(self) -> Floats:
-        """Return the latent mean, up to the coefficients' local scales."""
-        mean = np.empty(self.layout.n_latent)
-        for item in self.items:
-            scale = np.sqrt(item.component.item_variance)[:, None]
-            mean[item.component.span] = (scale * item.pull @ item.covariance).ravel()
-        return mean
 
     def slopes(self) -> tuple[Floats, Floats]:
         """Return the gradient of theta's log posterior, and a rough curvature."""
@@ -114,7 +84,9 @@ class Evidence:
             flat = item.precision.reshape(len(item.pull), -1)
             pairs = (flat.T @ flat).reshape([len(surprise)] * 4)
             half = np.tensordot(change, pairs, axes=([1, 2], [1, 2]))
-            curvature[np.ix_(used, used)] += 0.5 * np.einsum("gij,hji->gh", half, change)
+            curvature[np.ix_(used, used)] += 0.5 * np.einsum(
+                "gij,hji->gh", half, change
+            )
         if scales.noise is not None:
             free = self.layout.problem.weight.sum()
             free -= sum(item.n_effective for item in self.items)

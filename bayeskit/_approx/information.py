@@ -1,10 +1,12 @@
 """What the sites of all rows say about the latent vector."""
 
+from collections.abc import Callable
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
 
-from bayeskit._approx.algebra import Columns
+from bayeskit._approx.algebra import Columns, multiply
 from bayeskit._approx.layout import Component, Layout
 from bayeskit._approx.sites import Sites
 from bayeskit._problem import Floats
@@ -23,6 +25,22 @@ class Information:
         self.core = self.between(layout.core, layout.core)
         self.cross = self.between(layout.rest, layout.core)
         self.blocks = [self.within(component) for component in layout.in_rest]
+
+    @cached_property
+    def times_rest(self) -> Callable[[Floats], Floats]:
+        """Multiplication of (entry, column) by the precision of the whole rest."""
+        if self.layout.coef.in_core:
+            return self.layout.factored.weighted(self.rows)
+        rest, rows = self.layout.rest, self.rows
+
+        def times(values: Floats) -> Floats:
+            scores = rest.dot(values.reshape(rest.count, -1))
+            pulls = multiply(rows, scores.reshape(*rows.shape[:2], -1))
+            return rest.transpose_dot(pulls.reshape(len(rows), -1)).reshape(
+                values.shape
+            )
+
+        return times
 
     def between(self, left: Columns, right: Columns) -> Floats:
         size = self.layout.n_differences

@@ -7,11 +7,13 @@ The rest, which may be long, gets a small block per level or coefficient.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 from scipy import sparse
 
 from bayeskit._approx.algebra import Columns, to_dense
+from bayeskit._approx.factored import Factored
 from bayeskit._approx.scales import Scales, Slots
 from bayeskit._problem import Floats, Indices, Problem, Term
 
@@ -72,6 +74,29 @@ class Layout:
         return Columns(matrix, -(center**2))
 
     @property
+    def rest_terms(self) -> list[Component]:
+        return [term for term in self.terms if not term.in_core]
+
+    @cached_property
+    def level_pairs(self) -> dict[tuple[int, int], Indices]:
+        """Number each row's pair of levels, for any two of the rest's terms."""
+        levels = [term.index for term in self.rest_terms if term.index is not None]
+        pairs = {(t, t): index for t, index in enumerate(levels)}
+        for (t, first), (s, second) in combinations(enumerate(levels), 2):
+            codes = first * len(second) + second
+            pairs[t, s] = np.unique(codes, return_inverse=True)[1]
+        return pairs
+
+    @cached_property
+    def factored(self) -> Factored:
+        """The rest, if it holds only terms, in a form that is quick to multiply."""
+        widest = max(self.in_rest, key=lambda term: len(term.item_variance))
+        size = self.n_differences
+        apart = [t.span for t in self.in_rest if t is widest or t.size > size]
+        kept = (np.r_[*apart][::size] - self.n_core) // size
+        return Factored.of(sparse.csr_array(self.rest.matrix), kept, size)
+
+    @property
     def n_core(self) -> int:
         return self.core.count * self.n_differences
 
@@ -84,7 +109,7 @@ class Layout:
         """Whether the rest is block diagonal, so that no iterative solver is needed."""
         return self.coef.in_core and len(self.in_rest) <= 1
 
-    def scores(self, latent: Floats, rows: slice | None = None) -> Floats:
+    def scores(self, latent: Floats, rows: slice | Indices | None = None) -> Floats:
         """Map (latent, ...) to linear predictors, (row, difference, ...)."""
         by_column = latent.reshape(self.core.count + self.rest.count, -1)
         scores = self.core.dot(by_column[: self.core.count], rows)

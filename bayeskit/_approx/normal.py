@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from bayeskit._approx.algebra import outer_square
+from bayeskit._approx.algebra import clip_eigenvalues, multiply, outer_square, trace
 from bayeskit._approx.information import Information
 from bayeskit._approx.layout import Component, Layout
 from bayeskit._approx.rest import RestSystem
@@ -37,6 +37,8 @@ class Normal:
     loading: Floats  # (latent, shared)
     rest: RestSystem
     solution: Floats  # of the rest's systems, where the next solve may start
+    probes: Floats  # the random right-hand sides of the last columns of that
+    prior_probes: Floats  # their part that the priors gave
 
     def own(self, component: Component) -> Floats | None:
         pairs = zip(self.layout.in_rest, self.rest.own, strict=True)
@@ -45,6 +47,30 @@ class Normal:
     def item_covariance(self, component: Component) -> Floats:
         shared, own = outer_square(component.items(self.loading)), self.own(component)
         return shared if own is None else shared + own
+
+    def variances(self, component: Component) -> Floats:
+        """Return the variance of each item's entries."""
+        return np.einsum("nii->ni", self.item_covariance(component))
+
+    def pooled_covariance(self, term: Component, prior: Floats) -> Floats:
+        """Sum the covariances of a term's levels, given their prior covariance."""
+        total: Floats = self.item_covariance(term).sum(axis=0)
+        n_core, n_probes = self.layout.n_core, self.probes.shape[1]
+        if term.in_core or not n_probes:
+            return total
+        # A probe is also a simulated data set, and the spread of the effects estimated
+        # from it is what the data take off the prior. Where they take little, as from
+        # a term that others can stand in for, that is the less noisy measure.
+        span = slice(term.span.start - n_core, term.span.stop - n_core)
+        shape = (-1, term.size, n_probes)
+        truth = multiply(prior, self.prior_probes[span].reshape(shape))
+        estimate = truth - self.solution[span, -n_probes:].reshape(shape)
+        taken = outer_square(estimate).sum(axis=0) / n_probes
+        added = outer_square(term.items(self.loading)[..., n_core:]).sum(axis=0)
+        of_core = outer_square(term.items(self.loading)[..., :n_core]).sum(axis=0)
+        other = len(truth) * prior - taken + of_core
+        share = trace(added) ** 2 / (trace(added) ** 2 + trace(taken) ** 2 + 1e-300)
+        return total + share * (other - total)
 
     def covariance_with(self, functionals: Floats, max_steps: int) -> Floats:
         """Multiply (latent, column) by the posterior covariance."""
@@ -85,8 +111,10 @@ def solve(
     origin = np.zeros(n_core) if previous is None else previous.mean[:n_core]
     columns = [(pull[n_core:] - cross @ origin)[:, None], cross]
     n_probes = 0 if layout.is_direct else effort.n_probes
+    probes = prior_probes = np.empty((len(cross), 0))
     if n_probes:
-        columns.append(rest.noise(n_probes))
+        probes, prior_probes = rest.noise(n_probes)
+        columns.append(probes)
     target = np.hstack(columns)
     tolerance = np.repeat([_TOLERANCE, _PROBE_TOLERANCE], [1 + n_core, n_probes])
     start = None
@@ -102,7 +130,11 @@ def solve(
         explained += response.T @ residual[:, : 1 + n_core]
     marginal = core - explained[:, 1:]
     marginal.flat[:: n_core + 1] += 1e-13 * core.diagonal()
-    core_root = covariance_root(marginal)
+    try:
+        core_root = covariance_root(marginal)
+    except np.linalg.LinAlgError:  # the solver's error exceeds what the prior adds
+        scale = np.sqrt(np.outer(core.diagonal(), core.diagonal()))
+        core_root = covariance_root(scale * clip_eigenvalues(marginal / scale, 1e-12))
     step = core_root @ (core_root.T @ (pull[:n_core] - core @ origin - explained[:, 0]))
     solution[:, 0] -= response @ step
 
@@ -110,12 +142,11 @@ def solve(
     loading[:n_core, :n_core] = core_root
     loading[n_core:, :n_core] = response @ -core_root
     if n_probes:
-        probes = np.s_[:, 1 + n_core :]
         # What is left of a draw without its items' own noise has far less variance.
-        shared = solution[probes] - rest.by_blocks(rest.own, target[probes])
+        shared = solution[:, -n_probes:] - rest.by_blocks(rest.own, probes)
         loading[n_core:, n_core:] = shared / np.sqrt(n_probes)
     mean = np.concatenate([origin + step, solution[:, 0]])
-    return Normal(layout, mean, loading, rest, solution)
+    return Normal(layout, mean, loading, rest, solution, probes, prior_probes)
 
 
 def add_blocks(matrix: Floats, component: Component, blocks: Floats) -> None:

@@ -7,6 +7,7 @@ from bayeskit._approx.information import Information
 from bayeskit._problem import Floats
 
 _COLUMNS_AT_ONCE = 16
+_SAFETY = 2.0
 
 
 class RestSystem:
@@ -16,8 +17,8 @@ class RestSystem:
         self, information: Information, gain: float, priors: list[Floats]
     ) -> None:
         self._layout = information.layout
-        self._rows = gain * information.rows
-        self._priors = priors
+        self.information, self._gain = information, gain
+        self.priors = priors
         # Each item's covariance given everything else.
         self.own = [
             invert(gain * block + prior)
@@ -31,7 +32,8 @@ class RestSystem:
         for block in blocks:
             span = slice(start, start + block.shape[0] * block.shape[1])
             items = values[span].reshape(*block.shape[:2], values.shape[1])
-            result[span] = multiply(block, items).reshape(result[span].shape)
+            product = np.multiply if block.shape[1] == 1 else np.matmul
+            product(block, items, out=result[span].reshape(items.shape))
             start = span.stop
         return result
 
@@ -54,49 +56,48 @@ class RestSystem:
             )
         return solution, residual
 
-    def noise(self, n_columns: int) -> Floats:
-        """Return fixed random columns whose covariance is this precision."""
+    def noise(self, n_columns: int) -> tuple[Floats, Floats]:
+        """Return fixed random columns with this covariance, and the priors' part."""
         generator = np.random.default_rng(0)
 
         def signs(*shape: int) -> Floats:
             bits = np.frombuffer(generator.bytes(-(-np.prod(shape) // 8)), np.uint8)
-            return (1.0 - 2.0 * np.unpackbits(bits, count=np.prod(shape))).reshape(shape)
+            return (1.0 - 2.0 * np.unpackbits(bits, count=np.prod(shape))).reshape(
+                shape
+            )
 
-        row_root, prior_roots = root(self._rows), [root(p) for p in self._priors]
+        row_root = root(self._gain * self.information.rows)
+        prior_roots = [root(prior) for prior in self.priors]
         size = self._layout.n_latent - self._layout.n_core
-        columns = []
+        columns, prior_columns = [], []
         for first in range(0, n_columns, _COLUMNS_AT_ONCE):
             width = min(n_columns - first, _COLUMNS_AT_ONCE)
             of_rows = multiply(row_root, signs(*row_root.shape[:2], width))
             of_priors = self.by_blocks(prior_roots, signs(size, width))
             columns.append(self._from_rows(of_rows) + of_priors)
-        return np.hstack(columns)
+            prior_columns.append(of_priors)
+        return np.hstack(columns), np.hstack(prior_columns)
 
     def _from_rows(self, values: Floats) -> Floats:
         totals = self._layout.rest.transpose_dot(values.reshape(len(values), -1))
         return totals.reshape(-1, values.shape[2])
 
     def _times(self, values: Floats) -> Floats:
-        rest = self._layout.rest
-        scores = rest.dot(values.reshape(rest.count, -1))
-        scores = scores.reshape(*self._rows.shape[:2], -1)
-        product = self._from_rows(multiply(self._rows, scores))
-        product += self.by_blocks(self._priors, values)
+        product = self.information.times_rest(values)
+        if self._gain != 1:
+            product *= self._gain
+        product += self.by_blocks(self.priors, values)
         return product
 
     def _conjugate_gradients(
         self, target: Floats, solution: Floats, tolerance: Floats, max_steps: int
     ) -> tuple[Floats, Floats]:
         # SciPy's solver takes one column at a time, which is several times slower.
-        covariances = [invert(prior) for prior in self._priors]
         residual = target - self._times(solution)
         direction = np.zeros_like(solution)
         previous = np.ones(target.shape[1])
+        last_gain = np.full(target.shape[1], np.inf)
         for _ in range(max_steps):
-            # The prior's covariance bounds the posterior's, and so the error.
-            bound = _dots(residual, self.by_blocks(covariances, residual))
-            if (bound <= tolerance).all():
-                break
             guess = self.by_blocks(self.own, residual)
             size = _dots(residual, guess) + 1e-100
             direction *= size / previous
@@ -106,6 +107,12 @@ class RestSystem:
             solution += length * direction
             residual -= length * change
             previous = size
+            # Each step takes this much off the squared error, so two small gains in a
+            # row mean that little is left.
+            gain = length * size
+            if (_SAFETY * (gain + last_gain) <= tolerance).all():
+                break
+            last_gain = gain
         return solution, residual
 
 

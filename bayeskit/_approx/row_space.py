@@ -56,6 +56,8 @@ def find_row_space(problem: Problem) -> RowSpace | None:
             replace(term, slopes=tuple(map(kept.index, term.slopes)))
             for term in problem.terms
         ),
-        prior=replace(problem.prior, coef_scale=np.r_[scale[kept], np.ones(basis.shape[1])]),
+        prior=replace(
+            problem.prior, coef_scale=np.r_[scale[kept], np.ones(basis.shape[1])]
+        ),
     )
     return RowSpace(smaller, np.array(kept, np.intp), basis, free_scale)

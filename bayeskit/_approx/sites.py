@@ -5,13 +5,13 @@ from functools import cache
 
 import numpy as np
 from scipy.special import log_softmax, ndtri
-from scipy.stats import qmc
 
 from bayeskit._approx.algebra import (
     apply,
     clip_eigenvalues,
     invert,
     multiply,
+    outer_square,
     root,
     row_blocks,
     trace,
@@ -20,7 +20,10 @@ from bayeskit._logistic_normal import log_mean_expit_slopes
 from bayeskit._problem import Floats, Problem
 
 _NARROW = 0.3  # a total variance below which two points per dimension do
-_N_POINTS = 128
+_WIDE = 4.0  # one above which it pays to take all the points we can afford
+_MIN_POINTS, _MAX_POINTS = 128, 2048
+_MAX_PULL = 4.0  # in sds, about as far as the points reach
+_MAX_CUBATURE_WORK = 4e5  # rows times differences times points, beyond the fewest
 
 
 @dataclass(frozen=True)
@@ -30,20 +33,21 @@ class Sites:
     precision: Floats  # (row, difference, difference)
     shift: Floats  # (row, difference)
 
-    def toward(self, other: "Sites", step: float) -> "Sites":
-        if step == 1:
-            return other
-        return Sites(
-            self.precision + step * (other.precision - self.precision),
-            self.shift + step * (other.shift - self.shift),
-        )
+
+@dataclass(frozen=True)
+class Cavities:
+    """Each row's scores as all other rows see them: ``mean + spread @ normal``."""
+
+    mean: Floats  # (row, difference)
+    spread: Floats  # (row, difference, difference)
 
 
-def match_moments(problem: Problem, mean: Floats, variance: Floats) -> Sites:
+def match_moments(problem: Problem, cavities: Cavities) -> Sites:
     """Return sites that move normal scores as the rows' likelihoods do.
 
     With no variance these are the sites of a Newton step.
     """
+    mean, variance = cavities.mean, outer_square(cavities.spread)
     if problem.family == "gaussian":
         return Sites(np.ones_like(variance), problem.y[:, None])
     if problem.family == "bernoulli":
@@ -54,6 +58,8 @@ def match_moments(problem: Problem, mean: Floats, variance: Floats) -> Sites:
         slope, curvature = _softmax_slopes(problem.y.astype(np.intp), mean, variance)
     identity = np.eye(mean.shape[1])
     precision = multiply(invert(identity - multiply(curvature, variance)), curvature)
+    if len(identity) > 1:
+        precision = (precision + precision.swapaxes(1, 2)) / 2
     return Sites(precision, slope + apply(precision, mean + apply(variance, slope)))
 
 
@@ -74,17 +80,22 @@ def _softmax_slopes(
     size = mean.shape[1]
     slope, curvature = np.empty_like(mean), np.empty_like(variance)
     total = trace(variance)
+    affordable = np.clip(_MAX_CUBATURE_WORK / mean.size, _MIN_POINTS, _MAX_POINTS)
+    few, many = (2 ** int(np.log2(max(n, 8 * size))) for n in (_MIN_POINTS, affordable))
     axes = np.sqrt(size) * np.r_[np.eye(size), -np.eye(size)]
     for chosen, points in (
         (total == 0, np.zeros((1, size))),
         ((total > 0) & (total <= _NARROW), axes),
-        (total > _NARROW, _normal_points(size)),
+        ((total > _NARROW) & (total <= _WIDE), _normal_points(size, few)),
+        (total > _WIDE, _normal_points(size, many)),
     ):
         positions = np.flatnonzero(chosen)
         for block in row_blocks(len(positions), points.size):
             rows = positions[block]
             spread = root(variance[rows])
-            slope[rows], curvature[rows] = _cubature(y[rows], mean[rows], spread, points)
+            slope[rows], curvature[rows] = _cubature(
+                y[rows], mean[rows], spread, points
+            )
     return slope, curvature
 
 
@@ -103,18 +114,22 @@ def _cubature(
     first = weighted.sum(axis=2)
     second = weighted @ probability.swapaxes(1, 2)
     curvature = first[..., None] * (np.eye(size) + first[:, None]) - 2 * second
+    slope = np.eye(size + 1)[y, :size] - first
     if len(points) > 2 * size:
         # Few effective points can break the bounds that log-concavity sets.
         inverse = invert(spread)
         white = clip_eigenvalues(spread.swapaxes(1, 2) @ curvature @ spread, 0.0, 0.9)
         curvature = inverse.swapaxes(1, 2) @ white @ inverse
-    return np.eye(size + 1)[y, :size] - first, curvature
+        pull = np.linalg.norm(apply(spread.swapaxes(1, 2), slope), axis=1)
+        slope /= np.maximum(pull / _MAX_PULL, 1.0)[:, None]
+    return slope, curvature
 
 
 @cache
-def _normal_points(size: int) -> Floats:
+def _normal_points(size: int, count: int) -> Floats:
     """Return evenly spread points with the mean and covariance of a standard normal."""
-    count = max(_N_POINTS, 2 ** int(np.log2(8 * size)))
+    from scipy.stats import qmc  # slow to import, and only the softmax needs it
+
     half = ndtri(qmc.Sobol(size, seed=0).random(count // 2))
     points = np.r_[half, -half]
     return points @ invert(root(points.T @ points / count)).T

@@ -6,11 +6,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bayeskit._approx.algebra import clip_eigenvalues
-from bayeskit._approx.propagation import Outcome, State
+from bayeskit._approx.skewness import missed_evidence
+from bayeskit._approx.sweeps import Outcome, settle
 from bayeskit._problem import Floats
 
 _REACH = 1.3  # of each look, in sds
-_SWEEPS_PER_LOOK = 2
+_SWEEPS_PER_LOOK = 6
+_LOOK_TOLERANCE = 0.1
+_NARROW = 0.2  # a reach below which the two sides are alike
 _MAX_WIDTH = 1.5
 _MAX_REFIT_WORK = 3e7  # rows times entries of a site times scales
 
@@ -25,6 +28,8 @@ class Uncertainty:
     correlation: Floats  # (slot, slot)
     reach: Floats  # (slot,) how far from the mode the slopes were measured
     response: Floats  # (latent, slot) slope of the latent mean
+    bend: Floats  # (latent, slot) half the slope above less that below
+    correction: Floats  # (slot,) the part of the mode that `missed_evidence` gave
 
     def draw(self, n_draws: int, generator: np.random.Generator) -> Floats:
         noise = generator.standard_normal((n_draws, len(self.mode)))
@@ -39,30 +44,38 @@ def explore(outcome: Outcome) -> Uncertainty:
     """Look a little over one sd along each scale, both ways."""
     state = outcome.state
     size = len(state.theta)
-    response = np.empty((state.layout.n_latent, size))
+    response, bend = np.zeros((2, state.layout.n_latent, size))
     if not size:
         empty = np.empty(0)
-        return Uncertainty(empty, empty, empty, np.empty((0, 0)), empty, response)
-    evidence = state.evidence()
-    gradient, rough = evidence.slopes()
+        square = np.empty((0, 0))
+        return Uncertainty(empty, empty, empty, square, empty, response, bend, empty)
+    gradient, rough = state.slopes
     reach = _REACH / np.sqrt(rough.diagonal())
-    refit = state.layout.is_direct and state.sites.precision.size * size < _MAX_REFIT_WORK
+    sites_follow = state.sites.precision.size * size < _MAX_REFIT_WORK
+    missed = missed_evidence(state)
 
-    def look(theta: Floats) -> tuple[Floats, Floats]:
-        if refit:
-            moved = refitted(outcome, theta)
-            return moved.evidence().slopes()[0], moved.normal.mean
-        guess = evidence.at(theta)
-        return guess.slopes()[0], guess.means()
-
-    left, right = np.empty((size, size)), np.empty((size, size))
-    for slot, offset in enumerate(np.diag(reach)):
-        (low, low_mean), (high, high_mean) = (
-            look(state.theta + sign * offset) for sign in (-1, 1)
+    def look(slot: int, offset: float) -> tuple[Floats, Floats, float]:
+        """Return the curvature, the response and the missed gradient on one side."""
+        moved = state.at(state.theta + offset * np.eye(size)[slot])
+        if sites_follow:
+            moved = settle(moved, _LOOK_TOLERANCE, _SWEEPS_PER_LOOK, outcome).state
+        return (
+            (gradient - moved.slopes[0]) / offset,
+            (moved.normal.mean - state.normal.mean) / offset,
+            (missed_evidence(moved) - missed) / offset,
         )
-        left[slot] = (low - gradient) / reach[slot]
-        right[slot] = (gradient - high) / reach[slot]
-        response[:, slot] = (high_mean - low_mean) / (2 * reach[slot])
+
+    left, right = np.empty((2, size, size))
+    missed_gradient = np.empty(size)
+    for slot, offset in enumerate(reach):
+        high = look(slot, offset)
+        low = look(slot, -offset) if offset > _NARROW else high
+        left[slot], right[slot] = low[0], high[0]
+        response[:, slot], bend[:, slot] = (
+            (high[1] + low[1]) / 2,
+            (high[1] - low[1]) / 2,
+        )
+        missed_gradient[slot] = (high[2] + low[2]) / 2
 
     sides = [np.maximum(side.diagonal(), _MAX_WIDTH**-2) for side in (left, right)]
     unit = np.sqrt((sides[0] + sides[1]) / 2)
@@ -72,13 +85,11 @@ def explore(outcome: Outcome) -> Uncertainty:
     inflation = np.sqrt(covariance.diagonal())
     below, above = (np.minimum(inflation / np.sqrt(side), _MAX_WIDTH) for side in sides)
     correlation = covariance / np.outer(inflation, inflation)
-    return Uncertainty(state.theta, below, above, correlation, reach, response)
-
-
-def refitted(outcome: Outcome, theta: Floats) -> State:
-    """Move to other scales, and let the sites follow."""
-    state = outcome.state.at(theta)
-    if state.layout.problem.family != "gaussian":
-        for _ in range(_SWEEPS_PER_LOOK):
-            state = state.sweep(theta, outcome.damping)
-    return state
+    width = (below + above) / 2
+    # A last Newton step, which is trusted no further than the looks went.
+    covariance = correlation * np.outer(width, width)
+    correction = np.clip(covariance @ missed_gradient, -_NARROW, _NARROW)
+    mode = state.theta + np.clip(covariance @ gradient, -reach, reach) + correction
+    return Uncertainty(
+        mode, below, above, correlation, reach, response, bend, correction
+    )
