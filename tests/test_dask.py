@@ -48,7 +48,14 @@ def model(request):
 def test_a_search_equals_the_serial_one(client, model):
     def search(n_jobs):
         grid = {"prior_scale": [0.1, 2.5]}
-        found = GridSearchCV(model, grid, scoring="neg_log_loss", cv=2, n_jobs=n_jobs)
+        found = GridSearchCV(
+            model,
+            grid,
+            scoring="neg_log_loss",
+            cv=2,
+            n_jobs=n_jobs,
+            error_score="raise",
+        )
         return found.fit(*table()).cv_results_["mean_test_score"]
 
     assert_array_equal(on_cluster(client, search), search(n_jobs=1))
