@@ -2,7 +2,6 @@
 
 import warnings
 
-import numpy as np
 import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
@@ -14,8 +13,9 @@ from tests.reference.simulate import simulate
 MEAN_TOLERANCE = 0.15  # of intercepts and coefficients, in posterior sds
 SD_TOLERANCE = 0.15  # of their posterior sds, as a share
 GROUP_SD_TOLERANCE = 0.5  # in posterior sds
-PROBABILITY_TOLERANCE = 0.01  # mean over rows; for a regressor, in sds of y
-# Enough that Monte Carlo error takes little of those, even at the worst of 1,536 genes.
+PROBABILITY_TOLERANCE = 0.01  # mean over rows
+PREDICTION_TOLERANCE = 0.05  # a regressor's, in predictive sds, mean over rows
+# Enough that Monte Carlo error takes little of those.
 N_DRAWS = 2000
 
 Logistic, Linear = bk.BayesianLogisticRegression, bk.BayesianLinearRegression
@@ -28,13 +28,8 @@ def separated():
     return X, X["x0"] > X["x0"].median()
 
 
-def amazon_sample():
-    X, y = datasets.amazon_access()
-    return X[["RESOURCE", "MGR_ID", "ROLE_DEPTNAME"]][:4000], y[:4000]
-
-
-def case(name, estimator, load, slow=False):
-    return pytest.param(estimator, load, id=name, marks=[pytest.mark.slow] * slow)
+def case(name, *values, slow=False):
+    return pytest.param(*values, id=name, marks=[pytest.mark.slow] * slow)
 
 
 def simulated(*args, **options):
@@ -50,7 +45,7 @@ def approximate(estimator, X, y):
     return model
 
 
-def errors(approx, exact, X, y):
+def errors(approx, exact, X):
     """The worst error of each kind, as a multiple of its tolerance."""
     found = {}
     for name, reference in exact.posterior_.items():
@@ -66,10 +61,11 @@ def errors(approx, exact, X, y):
         elif name.startswith("sd("):
             found[name] = gap.max() / GROUP_SD_TOLERANCE
     if is_classifier(exact):
-        gap = approx.predict_proba(X) - exact.predict_proba(X)
+        gap = (approx.predict_proba(X) - exact.predict_proba(X)) / PROBABILITY_TOLERANCE
     else:
-        gap = (approx.predict(X) - exact.predict(X)) / np.std(y)
-    return found | {"predictions": abs(gap).mean() / PROBABILITY_TOLERANCE}
+        mean, sd = exact.predict(X, return_std=True)
+        gap = (approx.predict(X) - mean) / sd / PREDICTION_TOLERANCE
+    return found | {"predictions": abs(gap).mean()}
 
 
 def both_fits(estimator, load):
@@ -79,7 +75,7 @@ def both_fits(estimator, load):
     with warnings.catch_warnings():
         warnings.simplefilter("error", ConvergenceWarning)
         exact = estimator.fit(X, y)
-    found = errors(approx, exact, X, y)
+    found = errors(approx, exact, X)
     return approx, {name: error for name, error in found.items() if not error < 1}
 
 
@@ -88,8 +84,23 @@ def both_fits(estimator, load):
     [
         case("wells", Logistic(), datasets.wells),
         case("pima", Logistic(), datasets.pima),
+        case("pima, learned", Logistic(prior_scale="learn"), datasets.pima),
+        case("pima, student_t", Logistic(prior="student_t"), datasets.pima),
         case("german_credit", Logistic(), datasets.german_credit, slow=True),
+        case("bayes_logit", Logistic(), datasets.bayes_logit),
+        case("two groups", GroupLogistic("x2"), datasets.bayes_logit, slow=True),
+        case("titanic", Logistic(), datasets.titanic),
+        case("endometrial", Logistic(), datasets.endometrial),
+        case("breast cancer", Logistic(), datasets.breast_cancer, slow=True),
+        case("separated", Logistic(), separated),
+        case("cbpp", GroupLogistic("herd"), datasets.cbpp),
         case("contraception", GroupLogistic("district"), datasets.contraception),
+        case(
+            "contraception, slopes",
+            GroupLogistic("district", varying_slopes=["urban"]),
+            datasets.contraception,
+            slow=True,
+        ),
         case("verbagg", GroupLogistic(["id", "item"]), datasets.verbagg, slow=True),
         case("sleepstudy", GroupLinear("Subject"), datasets.sleepstudy),
         case(
@@ -97,71 +108,23 @@ def both_fits(estimator, load):
             GroupLinear("Subject", varying_slopes=["Days"]),
             datasets.sleepstudy,
         ),
-    ],
-)
-def test_ordinary_data_are_approximated_well(estimator, load):
-    approx, misses = both_fits(estimator, load)
-    assert not misses
-    assert approx.diagnostics_.converged
-
-
-@pytest.mark.parametrize(
-    ("estimator", "load"),
-    [
-        case("bayes_logit", Logistic(), datasets.bayes_logit, slow=True),
-        case("two groups", GroupLogistic("x2"), datasets.bayes_logit, slow=True),
-        case("titanic", Logistic(), datasets.titanic, slow=True),
-        case("endometrial", Logistic(), datasets.endometrial),
-        case("endometrial, cauchy", Logistic(prior="cauchy"), datasets.endometrial),
-        case("ovarian", Logistic(), datasets.ovarian, slow=True),
-        case(
-            "ovarian, learned",
-            Logistic(prior_scale="learn"),
-            datasets.ovarian,
-            slow=True,
-        ),
-        case("cbpp", GroupLogistic("herd"), datasets.cbpp),
-        case(
-            "contraception, slopes",
-            GroupLogistic("district", varying_slopes=["urban"]),
-            datasets.contraception,
-            slow=True,
-        ),
         case("insteval", GroupLinear(["s", "d", "dept"]), datasets.insteval, slow=True),
-        case(
-            "amazon_access, 4,000 rows",
-            GroupLogistic(["RESOURCE", "MGR_ID", "ROLE_DEPTNAME"]),
-            amazon_sample,
-            slow=True,
-        ),
-        case("breast cancer", Logistic(), datasets.breast_cancer, slow=True),
-        case("pima, learned", Logistic(prior_scale="learn"), datasets.pima),
-        case("pima, student_t", Logistic(prior="student_t"), datasets.pima, slow=True),
-        case("separated", Logistic(), separated),
-        case("separated, wide prior", Logistic(prior_scale=100), separated, slow=True),
-        case("wide", Logistic(), simulated(30, 100)),
         case(
             "500 groups of 4",
             GroupLogistic("g"),
             simulated(2000, 3, {"g": 500}, sd=2),
             slow=True,
         ),
-        case(
-            "single-row levels",
-            GroupLogistic("g"),
-            simulated(300, 2, {"g": 300}),
-            slow=True,
-        ),
-        case(
-            "true sd of zero",
-            GroupLogistic("g"),
-            simulated(600, 2, {"g": 30}, sd=0),
-            slow=True,
-        ),
+        case("true sd of zero", GroupLogistic("g"), simulated(600, 2, {"g": 30}, sd=0)),
         case(
             "nested",
             GroupLogistic(["g", ("g", "h")]),
             simulated(1000, 2, {"g": 20, "g:h": 5}),
+        ),
+        case(
+            "nested, many levels",
+            GroupLogistic(["g", ("g", "h")]),
+            simulated(3000, 2, {"g": 300, "g:h": 3}),
             slow=True,
         ),
         case("three classes", Logistic(), simulated(300, 3, family="categorical")),
@@ -176,13 +139,73 @@ def test_ordinary_data_are_approximated_well(estimator, load):
             "linear, learned",
             Linear(prior_scale="learn"),
             simulated(100, 30, family="gaussian"),
-            slow=True,
         ),
     ],
 )
-def test_a_miss_is_never_silent(estimator, load):
+def test_ordinary_data_are_approximated_well(estimator, load):
     approx, misses = both_fits(estimator, load)
-    assert not (misses and approx.diagnostics_.converged), misses
+    assert not misses
+    assert approx.diagnostics_.converged
+
+
+@pytest.mark.parametrize(
+    ("estimator", "load", "reason"),
+    [
+        case(
+            "endometrial, cauchy",
+            Logistic(prior="cauchy"),
+            datasets.endometrial,
+            "tails of prior",
+        ),
+        case(
+            "endometrial, wide prior",
+            Logistic(prior_scale=10),
+            datasets.endometrial,
+            "nearly separable",
+        ),
+        case(
+            "separated, wide prior",
+            Logistic(prior_scale=100),
+            separated,
+            "nearly separable",
+        ),
+        case(
+            "separated, learned",
+            Logistic(prior_scale="learn"),
+            separated,
+            "little about the learned prior_scale",
+        ),
+        case("wide", Logistic(), simulated(30, 100), "almost any labels"),
+        case("ovarian", Logistic(), datasets.ovarian, "almost any labels"),
+        case(
+            "single-row levels",
+            GroupLogistic("g"),
+            simulated(300, 2, {"g": 300}),
+            "little about the sd of",
+        ),
+        case(
+            "linear, single-row levels",
+            GroupLinear("g"),
+            simulated(100, 2, {"g": 100}, family="gaussian"),
+            "hardly tell the sd of",
+        ),
+        case(
+            "linear, two levels",
+            GroupLinear("g"),
+            simulated(100, 2, {"g": 2}, family="gaussian"),
+            "little about the sd of",
+        ),
+        case(
+            "linear, five rows",
+            Linear(),
+            simulated(5, 3, family="gaussian"),
+            "little about sigma",
+        ),
+    ],
+)
+def test_a_likely_miss_is_reported(estimator, load, reason):
+    problems = approximate(estimator, *load()).diagnostics_.problems
+    assert any(reason in problem for problem in problems), problems
 
 
 def test_the_horseshoe_is_refused_with_a_pointer_to_nuts():

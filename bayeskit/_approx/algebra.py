@@ -21,7 +21,9 @@ def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
 
 
 def invert(stack: Floats) -> Floats:
-    return 1 / stack if stack.shape[-1] == 1 else np.linalg.inv(stack)
+    return (
+        1 / stack if stack.shape[-1] == 1 else np.asarray(np.linalg.inv(stack), float)
+    )
 
 
 def multiply(left: Floats, right: Floats) -> Floats:
@@ -48,7 +50,8 @@ def root(stack: Floats) -> Floats:
     if stack.shape[-1] == 1:
         return np.sqrt(np.maximum(stack, 0.0))
     jitter = 1e-12 * trace(stack) + 1e-300
-    return np.linalg.cholesky(stack + jitter[..., None, None] * np.eye(stack.shape[-1]))
+    stack = stack + jitter[..., None, None] * np.eye(stack.shape[-1])
+    return np.asarray(np.linalg.cholesky(stack), float)
 
 
 def clip_eigenvalues(stack: Floats, low: float, high: float | None = None) -> Floats:

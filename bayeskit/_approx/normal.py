@@ -151,7 +151,7 @@ def solve(
 
 def add_blocks(matrix: Floats, component: Component, blocks: Floats) -> None:
     """Add a block per item to the diagonal of a matrix over the latent vector."""
-    positions = component.items(np.arange(component.span.stop))  # type: ignore[arg-type]
+    positions = np.r_[component.span].reshape(-1, component.size).astype(np.intp)
     matrix[positions[:, :, None], positions[:, None, :]] += blocks
 
 

@@ -85,7 +85,8 @@ def _shared_precisions(
         if one.is_slope or other.is_slope:
             weight = weight * one.values * other.values
         index = layout.level_pairs[one.term, other.term]
-        total = np.bincount(index, weight * (1 + 1e-12) if i == j else weight)
+        # The margin keeps two terms with the same levels from being singular.
+        total = np.bincount(index, weight) * (1 + 1e-12 * (i == j))
         if one.term == other.term:
             total = total + priors[one.term][:, one.number, other.number]
         shared[i, j] = index, total

@@ -1,5 +1,7 @@
 """Linear systems in the long part of the latent vector, with the core held fixed."""
 
+import math
+
 import numpy as np
 
 from bayeskit._approx.algebra import invert, multiply, root
@@ -61,10 +63,9 @@ class RestSystem:
         generator = np.random.default_rng(0)
 
         def signs(*shape: int) -> Floats:
-            bits = np.frombuffer(generator.bytes(-(-np.prod(shape) // 8)), np.uint8)
-            return (1.0 - 2.0 * np.unpackbits(bits, count=np.prod(shape))).reshape(
-                shape
-            )
+            count = math.prod(shape)
+            bits = np.frombuffer(generator.bytes(-(-count // 8)), np.uint8)
+            return (1.0 - 2.0 * np.unpackbits(bits, count=count)).reshape(shape)
 
         row_root = root(self._gain * self.information.rows)
         prior_roots = [root(prior) for prior in self.priors]

@@ -43,11 +43,11 @@ def missed_evidence(state: State) -> float:
         loading = apply(root(own).swapaxes(1, 2)[term.index], entries).T
         for order, cumulant in cumulants.items():
             for axes in combinations_with_replacement(range(term.size), order):
-                values = weight * cumulant * prod(loading[axis] for axis in axes)
+                values = weight * cumulant * loading[list(axes)].prod(axis=0)
                 sums = np.bincount(term.index, values)
                 with_itself = values @ (values / np.maximum(weight, 1.0))
                 repeats = prod(map(factorial, Counter(axes).values()))
-                total += (sums @ sums - with_itself) / (2 * repeats)
+                total += float(sums @ sums - with_itself) / (2 * repeats)
     return float(total)
 
 
