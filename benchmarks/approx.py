@@ -3,7 +3,6 @@
 import pickle
 import warnings
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 import bayeskit as bk
 from benchmarks import table
 from benchmarks.worker import ONE_THREAD, run_alone
+from examples.amazon_access import PAIRS
 from tests import datasets
 from tests.reference.simulate import outcome, simulate
 
@@ -106,14 +106,10 @@ def amazon_fold(part, smoke):
 
 def amazon(options):
     columns = list(datasets.amazon_access()[0])
-    pairs = [
-        *combinations(["RESOURCE", "MGR_ID", "ROLE_DEPTNAME", "ROLE_FAMILY_DESC"], 2),
-        ("ROLE_DEPTNAME", "ROLE_TITLE"),
-    ]
     one_hot = partial(make_pipeline, OneHotEncoder(handle_unknown="ignore"))
     models = {
         "bayeskit, eight terms": GroupLogistic(columns),
-        f"bayeskit, and {len(pairs)} pair terms": GroupLogistic(columns + pairs),
+        f"bayeskit, and {len(PAIRS)} pair terms": GroupLogistic(columns + PAIRS),
     }
     if "sklearn" in options.peers:
         encoder = TargetEncoder(cv=KFold(shuffle=True, random_state=0))

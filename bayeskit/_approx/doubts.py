@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import softmax
 
-from bayeskit._approx.algebra import outer_square, trace
+from bayeskit._approx.algebra import outer_square
 from bayeskit._approx.normal import Normal
 from bayeskit._approx.skewness import Margins
 from bayeskit._approx.state import State
@@ -20,7 +20,6 @@ from bayeskit._problem import DEGREES_OF_FREEDOM
 
 _MAX_PROBABILITY_ERROR = 0.007
 _MAX_SKEWNESS = 1.0
-_MAX_SCORE_VARIANCE = 12.0  # of the rows near the boundary, when left out
 _MAX_SOFTMAX_VARIANCE = 4.0  # of a typical class difference
 _MAX_TAIL_ERROR = 0.08
 _MAX_WIDTH = 0.8  # of a log sd, above its mode
@@ -40,7 +39,12 @@ def find_doubts(
         *_about_shape(outcome.state),
         *_about_scales(outcome.state, uncertainty, normal, names),
     ]
-    if not outcome.converged:
+    if outcome.adrift:
+        reasons.append(
+            "the groups nearly separate the classes, so their sds may all be larger; "
+            "that matters little to predictions"
+        )
+    elif not outcome.converged:
         reasons.append(f"it had not settled after {outcome.n_sweeps} sweeps")
     return tuple(
         f'The approximation may be off, because {reason}. Use inference="nuts".'
@@ -60,10 +64,9 @@ def _about_shape(state: State) -> Iterator[str]:
             f"by about {error:.2f} in the probabilities of the training rows"
         )
     variance = (state.cavities.spread**2).sum(axis=2).mean(axis=1)
-    importance = trace(state.information.rows) + 1e-100
     if (
         _skewness(state) > _MAX_SKEWNESS
-        or np.average(variance, weights=importance) > _MAX_SCORE_VARIANCE
+        or state.is_saturated
         or (
             problem.family == "categorical"
             and np.average(variance, weights=problem.weight) > _MAX_SOFTMAX_VARIANCE

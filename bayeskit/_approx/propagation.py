@@ -17,6 +17,7 @@ __all__ = ["Outcome", "State", "propagate"]
 
 _MAX_MOVE = 1.0  # of a log sd in one step
 _MEMORY = 8
+_MIN_SWEEPS = 6  # after a step, so that the last state is a settled one
 _MIN_CURVATURE = 0.1  # the share of it that one update must leave
 
 
@@ -24,10 +25,18 @@ def propagate(layout: Layout, tolerance: float, max_sweeps: int) -> Outcome:
     """Alternate sweeps and quasi-Newton steps in the scales, to ``tolerance`` sds."""
     state, n_sweeps = first_state(layout), 0
     secants: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
-    outcome, before, limit = None, None, _MAX_MOVE
+    outcome: Outcome | None = None
+    anchor, before, limit = None, None, _MAX_MOVE
     while True:
-        outcome = settle(state, tolerance, max_sweeps - n_sweeps, outcome)
+        allowed = max(max_sweeps - n_sweeps, _MIN_SWEEPS)
+        outcome, last = settle(state, tolerance, allowed, outcome), outcome
         state, n_sweeps = outcome.state, n_sweeps + outcome.n_sweeps
+        # Once the link acts as a step, the data fit only the ratios of the scales, and
+        # the iterative solver's errors would steer their size.
+        if len(layout.rest_terms) < 2 or not state.is_saturated:
+            anchor = outcome
+        elif anchor is not None and anchor is not last:
+            return replace(anchor, n_sweeps=n_sweeps, converged=False, adrift=True)
         gradient, rough = state.slopes
         if before is not None:
             move, old_gradient = state.theta - before[0], before[1]

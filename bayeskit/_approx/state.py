@@ -14,6 +14,7 @@ from bayeskit._approx.sites import Cavities, Sites, match_moments
 from bayeskit._problem import DEGREES_OF_FREEDOM, Floats
 
 SWEEP_EFFORT = Effort(n_probes=8, max_steps=8)
+_SATURATING_VARIANCE = 12.0  # of a left-out row's score; the logistic's own is 3.3
 _MAX_LOCAL = 1e8  # separable classes can push a heavy tail without end
 
 
@@ -86,6 +87,13 @@ class State:
         if not len(self.theta):
             return np.empty(0), np.empty((0, 0))
         return self.evidence().slopes()
+
+    @property
+    def is_saturated(self) -> bool:
+        """Whether the rows that matter are so unsure that the link acts as a step."""
+        variance = (self.cavities.spread**2).sum(axis=2).mean(axis=1)
+        importance = trace(self.information.rows) + 1e-100
+        return bool(np.average(variance, weights=importance) > _SATURATING_VARIANCE)
 
     def matched_local(self) -> Floats:
         """Return the local variances that suit this posterior of the coefficients."""

@@ -29,6 +29,7 @@ class Outcome:
     n_sweeps: int
     converged: bool
     accelerator: Accelerator
+    adrift: bool = False  # stopped because all scales kept growing together
 
 
 def settle(

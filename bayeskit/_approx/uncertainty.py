@@ -45,12 +45,14 @@ def explore(outcome: Outcome) -> Uncertainty:
     state = outcome.state
     size = len(state.theta)
     response, bend = np.zeros((2, state.layout.n_latent, size))
-    if not size:
-        empty = np.empty(0)
-        square = np.empty((0, 0))
-        return Uncertainty(empty, empty, empty, square, empty, response, bend, empty)
     gradient, rough = state.slopes
     reach = _REACH / np.sqrt(rough.diagonal())
+    if not size or not (outcome.converged or state.layout.is_direct):
+        # Away from the mode, the looks would be costly and mislead.
+        width, zeros = reach / _REACH, np.zeros(size)
+        return Uncertainty(
+            state.theta, width, width, np.eye(size), reach, response, bend, zeros
+        )
     sites_follow = state.sites.precision.size * size < _MAX_REFIT_WORK
     missed = missed_evidence(state)
 
