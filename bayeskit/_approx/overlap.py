@@ -86,7 +86,7 @@ def _shared_precisions(
             weight = weight * one.values * other.values
         index = layout.level_pairs[one.term, other.term]
         # The margin keeps two terms with the same levels from being singular.
-        total = np.bincount(index, weight) * (1 + 1e-12 * (i == j))
+        total = np.bincount(index, weight).astype(float) * (1 + 1e-12 * (i == j))
         if one.term == other.term:
             total = total + priors[one.term][:, one.number, other.number]
         shared[i, j] = index, total
