@@ -57,7 +57,7 @@ class BayesianModel(BaseEstimator):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             Numeric predictors, and the group columns of a hierarchical model.
         y : array-like of shape (n_samples,)
             Class labels for a classifier, numbers for a regressor.

@@ -24,7 +24,7 @@ class Classifier(ClassifierMixin, BayesianModel):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             Rows with the columns that `fit` saw.
 
         Returns
@@ -40,7 +40,7 @@ class Classifier(ClassifierMixin, BayesianModel):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             Rows with the columns that `fit` saw.
 
         Returns
@@ -55,7 +55,7 @@ class Classifier(ClassifierMixin, BayesianModel):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             Rows with the columns that `fit` saw.
 
         Returns
@@ -73,7 +73,7 @@ class Classifier(ClassifierMixin, BayesianModel):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             Rows with the columns that `fit` saw.
 
         Returns

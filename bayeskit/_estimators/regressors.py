@@ -20,7 +20,7 @@ class Regressor(RegressorMixin, BayesianModel):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             Rows with the columns that `fit` saw.
         return_std : bool, default=False
             Whether to return standard deviations too.

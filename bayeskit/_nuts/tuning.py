@@ -1,6 +1,6 @@
 """How hard the sampler tries, at first and after a failed check."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bayeskit._nuts.chains import Run
 from bayeskit._nuts.settings import Settings
@@ -72,6 +72,12 @@ def next_attempt(
         or (n_draws < 1.5 * MIN_ESS and not found.n_divergent)
     ):
         return None
+    seed, n_reruns = (last.run.seed + 1) % 2**31, last.n_reruns + 1
+    mixes_well = min(found.min_ess_bulk, found.min_ess_tail) > n_draws / 5
+    if mixes_well and not found.n_divergent:
+        # Among many parameters, an R-hat now and then passes the limit by chance.
+        run = replace(last.run, thin=last.run.thin + 1, seed=seed)
+        return replace(last, run=run, n_reruns=n_reruns)
     rejection, thin = min(1 - last.run.target_accept, 0.2), last.run.thin
     if found.n_divergent:
         rejection /= 30 if found.n_divergent > n_draws / 100 else 6
@@ -85,9 +91,9 @@ def next_attempt(
         step_size=last.run.step_size / 2,
         adapt_metric=True,
         thin=thin,
-        seed=(last.run.seed + 1) % 2**31,
+        seed=seed,
     )
-    return Attempt(Plan.choose(pilot, careful=True), run, True, last.n_reruns + 1)
+    return Attempt(Plan.choose(pilot, careful=True), run, True, n_reruns)
 
 
 def _gradient_work(pilot: Pilot) -> float:
