@@ -66,3 +66,23 @@ def test_an_integrated_effect_is_drawn_from_its_conditional(score, sd):
     mass = integrate.cumulative_trapezoid(density, grid, initial=0)
     test = stats.kstest(effects, lambda u: np.interp(u, grid, mass / mass[-1]))
     assert test.pvalue > 1e-3
+
+
+def test_nothing_but_single_row_levels():
+    X, y = simulate(40, 1, {"g": 40})
+    model = bk.HierarchicalLogisticRegression(
+        "g", fit_intercept=False, group_prior="normal", random_state=0
+    ).fit(X[["g"]], y)
+    # One observation of a symmetric effect says nothing of its sd.
+    assert np.median(model.posterior_["sd(g)"]) == pytest.approx(
+        stats.halfnorm(scale=2.5).median(), rel=0.15
+    )
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_chains_start_although_scores_could_overflow():
+    X, y = simulate(40, 200)
+    model = bk.BayesianLogisticRegression(
+        prior_scale=1000, n_chains=1, n_draws=20, random_state=0
+    )
+    assert model.fit(X, y).score(X, y) == 1

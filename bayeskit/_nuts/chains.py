@@ -27,6 +27,7 @@ class Run:
     target_accept: float
     step_size: float  # where adaptation starts
     adapt_metric: bool  # a diagonal metric, learned in warm-up; otherwise the identity
+    init_radius: float
     thin: int  # iterations for each kept draw
     seed: int
 
@@ -95,7 +96,7 @@ def _arguments(run: Run, n_draws: int, data_bytes: int) -> list[str]:
     # reports are rare when iterations are quick.
     refresh = min(max(4_000_000 // data_bytes, 1), 100)
     return f"""
-        data file=data.json init=1 random seed={run.seed}
+        data file=data.json init={run.init_radius} random seed={run.seed}
         output file=draws.csv refresh={refresh} sig_figs=9
         method=sample num_samples={n_draws * run.thin} thin={run.thin}
         num_warmup={run.n_warmup}

@@ -1,6 +1,7 @@
 """How hard the sampler tries, at first and after a failed check."""
 
 from dataclasses import dataclass, replace
+from math import sqrt
 
 from bayeskit._nuts.chains import Run
 from bayeskit._nuts.settings import Settings
@@ -15,6 +16,7 @@ from bayeskit._results import Diagnostics, Draws
 # are safe, and NUTS then needs half as many.
 _NEARLY_NORMAL, _SMOOTH = 0.3, 10.0
 _FEW_PARAMETERS = 16
+_MAX_START_SCORE = 20.0  # a start that moves scores much further could overflow
 _MAX_RERUNS = 3
 _MAX_THIN = 9
 # Multiply-adds of an attempt that is too long to repeat once it has been careful. They
@@ -52,6 +54,7 @@ def first_attempt(pilot: Pilot, settings: Settings) -> Attempt:
         target_accept=settings.target_accept or target,
         step_size=min(1.0, 1.6 * size**-0.25),
         adapt_metric=adapt_metric,
+        init_radius=min(1.0, _MAX_START_SCORE / sqrt(1 + pilot.score_variance)),
         thin=2 if careful else 1,
         seed=settings.seed,
     )
@@ -85,7 +88,8 @@ def next_attempt(
         thin *= 3
     else:
         return None
-    run = Run(
+    run = replace(
+        last.run,
         n_warmup=400 if settings.n_warmup is None else settings.n_warmup,
         target_accept=settings.target_accept or 1 - rejection,
         step_size=last.run.step_size / 2,

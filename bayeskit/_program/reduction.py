@@ -55,8 +55,10 @@ def count_pairs(first: Term, second: Term) -> int:
 
 
 def _is_noise(problem: Problem, term: Term) -> bool:
+    has_coefficients = problem.prior.intercept_scale is not None or problem.X.shape[1]
     return (
-        problem.family != "categorical"
+        bool(has_coefficients)  # or nothing might be left to sample
+        and problem.family != "categorical"
         and not term.slopes
         and term.n_levels == len(problem.y)
         and bool((problem.weight == 1).all())
