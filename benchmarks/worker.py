@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
 import psutil
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 PREPARATION_LIMIT = 600
 POLL_SECONDS = 0.02
@@ -45,6 +45,8 @@ def first_line(error):
 
 
 def _prepare(job, arguments):
+    # Loky would replace a process that has grown, and the prepared job with it.
+    process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
     _state.clear()
     _state["run"], _state["report"] = job(*arguments)
     return os.getpid()

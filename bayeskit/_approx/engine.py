@@ -22,7 +22,7 @@ _MAX_SWEEPS = 150
 
 
 def approximate(
-    problem: Problem, n_draws: int, seed: int, term_names: Sequence[str] = ()
+    problem: Problem, n_draws: int, seed: int, term_names: Sequence[str]
 ) -> tuple[Moments, Diagnostics]:
     """Approximate the posterior. Only the draws of the scales depend on the seed."""
     if problem.prior.kind == "horseshoe":
@@ -63,8 +63,7 @@ def approximate(
         n_draws,
         seed,
     )
-    numbered = [f"term {t + 1} of group_col" for t in range(len(problem.terms))]
-    doubts = find_doubts(outcome, uncertainty, normal, term_names or numbered)
+    doubts = find_doubts(outcome, uncertainty, normal, term_names)
     return moments, Diagnostics(not doubts, doubts, n_iterations=outcome.n_sweeps)
 
 

@@ -90,7 +90,7 @@ class BayesianModel(BaseEstimator):
         for oddity in design.oddities:
             warnings.warn(oddity, UserWarning, stacklevel=2)
 
-        result, diagnostics = _infer(design.problem, inference, settings)
+        result, diagnostics = _infer(design.problem, encoding, inference, settings)
         posterior = make_posterior(zero_coefficients(result, design.idle), encoding)
         coef = np.zeros((design.problem.n_outputs, table.n_columns))
         coef[:, encoding.predictor_columns] = posterior.mean_coef.T
@@ -186,13 +186,15 @@ class GroupParameters:
 
 
 def _infer(
-    problem: Problem, inference: str, settings: Settings
+    problem: Problem, encoding: Encoding, inference: str, settings: Settings
 ) -> tuple[Draws | Moments, Diagnostics]:
     # A process that only loads a model and predicts never imports an engine.
     if inference == "approx":
         from bayeskit._approx.engine import approximate
 
-        return approximate(problem, settings.n_draws * settings.n_chains, settings.seed)
+        names = [term.name for term in encoding.terms]
+        n_draws = settings.n_draws * settings.n_chains
+        return approximate(problem, n_draws, settings.seed, names)
     from bayeskit._nuts.sampler import sample
 
     return sample(problem, settings)

@@ -21,7 +21,7 @@ _MAX_RERUNS = 3
 _MAX_THIN = 9
 # Multiply-adds of an attempt that is too long to repeat once it has been careful. They
 # take some seconds, but the clock must not decide what a seeded fit returns.
-_MAX_REPEATED_WORK = 3e10
+_MAX_REPEATED_WORK = 1e10
 
 
 @dataclass(frozen=True)
