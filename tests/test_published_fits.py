@@ -42,8 +42,7 @@ def draws_of(model):
     return table.assign(**scalars)
 
 
-def assert_estimates(model, published, mean_tolerance, sd_tolerance):
-    draws = draws_of(model)
+def assert_estimates(draws, published, mean_tolerance, sd_tolerance):
     for name, (estimate, error) in published.items():
         assert draws[name].mean() == pytest.approx(
             estimate, abs=mean_tolerance * error
@@ -52,12 +51,15 @@ def assert_estimates(model, published, mean_tolerance, sd_tolerance):
 
 
 def assert_flat(model, published):
-    assert_estimates(model, published, FLAT_MEAN_TOLERANCE, FLAT_SD_TOLERANCE)
+    assert_estimates(draws_of(model), published, FLAT_MEAN_TOLERANCE, FLAT_SD_TOLERANCE)
 
 
 def assert_mixed(model, published, scales):
-    assert_estimates(model, published, MIXED_MEAN_TOLERANCE, MIXED_SD_TOLERANCE)
-    draws = draws_of(model)
+    assert_mixed_draws(draws_of(model), published, scales)
+
+
+def assert_mixed_draws(draws, published, scales):
+    assert_estimates(draws, published, MIXED_MEAN_TOLERANCE, MIXED_SD_TOLERANCE)
     for name, estimate in scales.items():
         slack = SCALE_TOLERANCE * draws[name].std()
         assert draws[name].median() == pytest.approx(estimate, abs=slack), name
@@ -280,28 +282,18 @@ def test_verbagg():
 
 def test_sleepstudy():
     """REML in Bates, Maechler, Bolker and Walker (2015)."""
-    X, y = datasets.sleepstudy()
     model = bk.HierarchicalLinearRegression(
         "Subject", varying_slopes=["Days"], random_state=0
-    ).fit(X, y)
-    days = np.c_[np.ones(10), np.arange(10)]
-
-    def error_of_intercept(sd, sigma):
-        variance = sd**2 + sigma**2 * np.linalg.inv(days.T @ days)[0, 0]
-        return np.sqrt(np.mean(variance) / X["Subject"].nunique())
-
-    # The published error takes the sds as known. Our LKJ prior holds at the mean day,
-    # which makes the sd at day zero larger; the same formula then holds for its draws.
-    assert error_of_intercept(24.741, 25.592) == pytest.approx(6.825, abs=0.001)
+    ).fit(*datasets.sleepstudy())
+    # REML has no prior on the correlation. Ours, LKJ(2) at the mean day, pulls it down
+    # from 0.76 there and so raises the sd at day zero. Resampling removes that prior.
     draws = draws_of(model)
-    error = error_of_intercept(draws["sd(Subject)"], draws["sigma"])
-    assert draws["intercept"].std() == pytest.approx(error, rel=FLAT_SD_TOLERANCE)
-    assert draws["intercept"].mean() == pytest.approx(
-        251.405, abs=MIXED_MEAN_TOLERANCE * 6.825
-    )
-    assert_mixed(
-        model,
-        {"Days": (10.467, 1.546)},
+    level, slope = draws["sd(Subject)"], 4.5 * draws["sd(Days|Subject)"]
+    cor = draws["cor(intercept,Days|Subject)"]
+    lkj = level**2 * (1 - cor**2) / (level**2 + 2 * cor * level * slope + slope**2)
+    assert_mixed_draws(
+        draws.sample(10 * len(draws), replace=True, weights=1 / lkj, random_state=0),
+        {"intercept": (251.405, 6.825), "Days": (10.467, 1.546)},
         {
             "sd(Subject)": 24.741,
             "sd(Days|Subject)": 5.922,

@@ -34,7 +34,7 @@ def test_a_rerun_keeps_the_target_that_the_user_chose():
     model = bk.BayesianLogisticRegression(
         prior_scale=100, target_accept=0.6, random_state=0
     )
-    with pytest.warns(ConvergenceWarning, match="diverged: raise target_accept"):
+    with pytest.warns(ConvergenceWarning, match="diverged.*target_accept"):
         model.fit(*SEPARATED)
     assert model.posterior_.sample_stats["acceptance_rate"].mean() < 0.9
 

@@ -37,9 +37,11 @@ def test_draws_are_read_without_the_raw_parameters(n_raw, n_values):
     table = np.random.default_rng(0).normal(size=(60, len(names))) ** 9
     table[-3:, -1] = np.nan, np.inf, -np.inf
     rows = [",".join(map(repr, row)) for row in table.tolist()]
-    lines = ["# settings", ",".join(names), "# step size", *rows, "# ", "# timings"]
+    adaptation = ["# step size", "# Diagonal elements of the metric:", "# 0.5, 2e-07"]
+    lines = ["# settings", ",".join(names), *adaptation, *rows, "# ", "# timings"]
     reader = DrawsReader(io.BytesIO("\n".join(lines).encode()))
     stats, values = np.empty((60, len(STATS))), np.empty((60, reader.n_values))
     reader.read_into(stats, values)
+    assert_array_equal(reader.inverse_metric, [0.5, 2e-7])
     assert_array_equal(stats, table[:, : len(STATS)])
     assert_array_equal(values, table[:, len(STATS) + n_raw :])

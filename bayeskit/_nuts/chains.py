@@ -30,6 +30,7 @@ class Run:
     init_radius: float
     thin: int  # iterations for each kept draw
     seed: int
+    inverse_metric: Floats | None = None  # given one, warm-up adapts nothing
 
 
 @dataclass(frozen=True)
@@ -38,21 +39,27 @@ class Chains:
 
     values: Floats  # (chain, draw, column), without the raw parameters
     stats: dict[str, Any]  # (chain, draw) arrays, named as in Draws.sample_stats
+    inverse_metric: Floats | None  # the mean over chains, unless it is the identity
 
 
 def run_chains(data: dict[str, Any], run: Run, settings: Settings) -> Chains:
     """Sample from the Stan program, given the numbers and arrays of its data block."""
     shape = (settings.n_chains, settings.n_draws)
     stats = np.empty((*shape, len(STATS)))
-    values = None
+    values, metrics = None, {}
+    if run.inverse_metric is not None:
+        data = data | {"inv_metric": run.inverse_metric}
     with ExitStack() as cleanup:
         for chain, file in _finished_chains(encode_data(data), run, settings, cleanup):
             reader = DrawsReader(file)
             if values is None:
                 values = np.empty((*shape, reader.n_values))
             reader.read_into(stats[chain], values[chain])
+            if reader.inverse_metric is not None:
+                metrics[chain] = reader.inverse_metric
     assert values is not None
-    return Chains(values, _label(stats))
+    metric = np.mean([metrics[c] for c in sorted(metrics)], axis=0) if metrics else None
+    return Chains(values, _label(stats), metric)
 
 
 def _finished_chains(
@@ -102,13 +109,19 @@ def _arguments(run: Run, n_draws: int, data_bytes: int) -> list[str]:
         num_warmup={run.n_warmup}
         adapt {_adaptation(run)}
         algorithm=hmc stepsize={run.step_size}
-        metric={"diag_e" if run.adapt_metric else "unit_e"}
+        {_metric(run)}
         engine=nuts max_depth={_MAX_DEPTH}
     """.split()
 
 
+def _metric(run: Run) -> str:
+    if run.inverse_metric is not None:
+        return "metric=diag_e metric_file=data.json"
+    return "metric=diag_e" if run.adapt_metric else "metric=unit_e"
+
+
 def _adaptation(run: Run) -> str:
-    if run.n_warmup == 0:
+    if run.n_warmup == 0 or run.inverse_metric is not None:
         return "engaged=0"
     # Stan's default windows need 150 iterations; with fewer it never adapts the metric.
     first = min(run.n_warmup * 15 // 100, 75)

@@ -4,7 +4,7 @@ from bayeskit._limits import check_design_size, check_sampling_size
 from bayeskit._nuts.blas import one_blas_thread
 from bayeskit._nuts.chains import run_chains
 from bayeskit._nuts.settings import Settings
-from bayeskit._nuts.tuning import Attempt, first_attempt, next_attempt
+from bayeskit._nuts.tuning import first_attempt, next_attempt
 from bayeskit._nuts.verdict import judge
 from bayeskit._problem import Problem
 from bayeskit._program.coordinates import Coordinates
@@ -25,21 +25,15 @@ def sample(problem: Problem, settings: Settings) -> tuple[Draws, Diagnostics]:
         pilot = Pilot.fit(where)
         attempt = first_attempt(pilot, settings)
     while True:
-        draws, diagnostics = _try(pilot, attempt, settings)
-        safer = next_attempt(pilot, settings, attempt, draws, diagnostics)
+        with one_blas_thread():
+            data = program_data(pilot, attempt.plan)
+        chains = run_chains(data, attempt.run, settings)
+        output = Output.of(where, chains.values)
+        with one_blas_thread():
+            draws = restore(where, output, chains.stats, settings.seed)
+        diagnostics = judge(draws, output.theta, attempt.n_reruns)
+        safer = next_attempt(pilot, settings, attempt, chains, diagnostics)
         if safer is None:
             return draws, diagnostics
         attempt = safer
-        del draws  # they may be large
-
-
-def _try(
-    pilot: Pilot, attempt: Attempt, settings: Settings
-) -> tuple[Draws, Diagnostics]:
-    with one_blas_thread():
-        data = program_data(pilot, attempt.plan)
-    chains = run_chains(data, attempt.run, settings)
-    output = Output.of(pilot.where, chains.values)
-    with one_blas_thread():
-        draws = restore(pilot.where, output, chains.stats, settings.seed)
-    return draws, judge(draws, output.theta, attempt.n_reruns)
+        del chains, output, draws  # they may be large

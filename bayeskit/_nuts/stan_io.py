@@ -50,6 +50,7 @@ class DrawsReader:
         ]
         self.n_values = len(kept)
         self._first = kept[0] if kept else len(names) - 1
+        self.inverse_metric = _read_inverse_metric(file)
 
     def read_into(self, stats: Floats, values: Floats) -> None:
         """Fill a (draw, statistic) and a (draw, value) array, block by block."""
@@ -68,6 +69,17 @@ class DrawsReader:
         fields = line.split(b",", self._first)
         del fields[len(STATS) : -1]
         return b",".join(fields)
+
+
+def _read_inverse_metric(file: IO[bytes]) -> Floats | None:
+    """Read the comments between warm-up and the draws, for a diagonal metric."""
+    metric, position = None, file.tell()
+    while (line := file.readline()).startswith(b"#"):
+        if b"Diagonal elements" in line:
+            metric = _parse(file.readline()[1:])
+        position = file.tell()
+    file.seek(position)
+    return metric
 
 
 def is_complete(file: IO[bytes]) -> bool:

@@ -3,21 +3,21 @@
 from dataclasses import dataclass, replace
 from math import sqrt
 
-from bayeskit._nuts.chains import Run
+from bayeskit._nuts.chains import Chains, Run
 from bayeskit._nuts.settings import Settings
 from bayeskit._nuts.verdict import MIN_ESS
 from bayeskit._program.coef_whitening import Whitening
 from bayeskit._program.data import Plan
 from bayeskit._program.pilot import Pilot
 from bayeskit._program.scale_whitening import follows_learned_scale
-from bayeskit._results import Diagnostics, Draws
+from bayeskit._results import Diagnostics
 
 # Bounds on Pilot.score_variance. The more normal a posterior, the longer the steps that
 # are safe, and NUTS then needs half as many.
 _NEARLY_NORMAL, _SMOOTH = 0.3, 10.0
 _FEW_PARAMETERS = 16
 _MAX_START_SCORE = 20.0  # a start that moves scores much further could overflow
-_MAX_RERUNS = 3
+_MAX_RERUNS = 4
 _MAX_THIN = 9
 # Multiply-adds of an attempt that is too long to repeat once it has been careful. They
 # take some seconds, but the clock must not decide what a seeded fit returns.
@@ -62,11 +62,11 @@ def first_attempt(pilot: Pilot, settings: Settings) -> Attempt:
 
 
 def next_attempt(
-    pilot: Pilot, settings: Settings, last: Attempt, draws: Draws, found: Diagnostics
+    pilot: Pilot, settings: Settings, last: Attempt, chains: Chains, found: Diagnostics
 ) -> Attempt | None:
     """Take shorter steps after divergences, and otherwise run longer; or give up."""
     n_draws = settings.n_chains * settings.n_draws
-    work = draws.sample_stats["n_steps"].sum() * last.run.thin * _gradient_work(pilot)
+    work = chains.stats["n_steps"].sum() * last.run.thin * _gradient_work(pilot)
     if (
         found.converged
         or last.n_reruns == _MAX_RERUNS
@@ -75,29 +75,31 @@ def next_attempt(
         or (n_draws < 1.5 * MIN_ESS and not found.n_divergent)
     ):
         return None
-    seed, n_reruns = (last.run.seed + 1) % 2**31, last.n_reruns + 1
+    run = replace(last.run, seed=(last.run.seed + 1) % 2**31)
+    safer = replace(last, n_reruns=last.n_reruns + 1)
     mixes_well = min(found.min_ess_bulk, found.min_ess_tail) > n_draws / 5
     if mixes_well and not found.n_divergent:
         # Among many parameters, an R-hat now and then passes the limit by chance.
-        run = replace(last.run, thin=last.run.thin + 1, seed=seed)
-        return replace(last, run=run, n_reruns=n_reruns)
-    rejection, thin = min(1 - last.run.target_accept, 0.2), last.run.thin
+        return replace(safer, run=replace(run, thin=run.thin + 1))
+    if not found.n_divergent:
+        run = replace(run, thin=3 * run.thin)
+    if not last.careful:
+        target = 0.95 if found.n_divergent else 0.8
+        run = replace(
+            run,
+            n_warmup=400 if settings.n_warmup is None else settings.n_warmup,
+            target_accept=settings.target_accept or target,
+            adapt_metric=True,
+        )
+        return replace(safer, plan=Plan.choose(pilot, True), run=run, careful=True)
     if found.n_divergent:
-        rejection /= 30 if found.n_divergent > n_draws / 100 else 6
-    elif thin < _MAX_THIN:
-        thin *= 3
-    else:
-        return None
-    run = replace(
-        last.run,
-        n_warmup=400 if settings.n_warmup is None else settings.n_warmup,
-        target_accept=settings.target_accept or 1 - rejection,
-        step_size=last.run.step_size / 2,
-        adapt_metric=True,
-        thin=thin,
-        seed=seed,
-    )
-    return Attempt(Plan.choose(pilot, careful=True), run, True, n_reruns)
+        if settings.target_accept is not None:
+            return None
+        # Adaptation barely notices rare divergences, however high its target.
+        divisor = 4 if found.n_divergent > n_draws / 200 else 2
+        step_size = float(chains.stats["step_size"].mean()) / divisor
+        run = replace(run, step_size=step_size, inverse_metric=chains.inverse_metric)
+    return replace(safer, run=run) if run.thin <= _MAX_THIN else None
 
 
 def _gradient_work(pilot: Pilot) -> float:

@@ -31,8 +31,8 @@ def judge(draws: Draws, theta: Floats, n_reruns: int) -> Diagnostics:
     problems = []
     if n_divergent:
         problems.append(
-            f"{n_divergent} of {len(theta)} draws diverged: raise target_accept "
-            "towards 0.999, or narrow the priors (prior_scale, group_prior_scale)."
+            f"{n_divergent} of {len(theta)} draws diverged: narrow the priors "
+            '(prior_scale, group_prior_scale), and leave target_accept at "auto".'
         )
     if np.isnan(r_hat):
         problems.append(
