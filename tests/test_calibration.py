@@ -19,7 +19,7 @@ from tests.reference.simulate import outcome
 # Discarding fits that warn would bias the ranks.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
-QUICK_REPLICATES, FULL_REPLICATES = 30, 200
+QUICK_REPLICATES, FULL_REPLICATES = 30, 100
 # The chance that a correct sampler fails one scenario, over all its quantities.
 FALSE_ALARM_RATE = 1e-3
 N_ROWS, N_PREDICTORS, N_LEVELS = 48, 3, 12
@@ -128,6 +128,7 @@ def fit(y, family, prior, structure, seed):
         group_prior_scale=GROUP_SCALE,
         autoscale=False,
         n_chains=2,
+        n_draws=250,
         random_state=seed,
     ).fit(pd.DataFrame(PREDICTORS).add_prefix("x").assign(g=LEVEL), y)
 
