@@ -12,10 +12,10 @@ from bayeskit._program.pilot import Pilot
 from bayeskit._program.scale_whitening import follows_learned_scale
 from bayeskit._results import Diagnostics
 
-# Bounds on Pilot.score_variance. The more normal a posterior, the longer the steps that
-# are safe, and NUTS then needs half as many.
+# Bounds on Pilot.score_variance: the more normal a posterior, the longer a safe step.
 _NEARLY_NORMAL, _SMOOTH = 0.3, 10.0
-_FEW_PARAMETERS = 16
+# Numbers of parameters for which a low target lets so few steps cross the posterior.
+_THREE_STEPS, _SEVEN_STEPS = range(3, 17), range(60, 300)
 _MAX_START_SCORE = 20.0  # a start that moves scores much further could overflow
 _MAX_RERUNS = 4
 _MAX_THIN = 9
@@ -40,12 +40,7 @@ def first_attempt(pilot: Pilot, settings: Settings) -> Attempt:
     size = where.n_coefs + where.n_effects + where.scales.size
     is_diagonal = plan.whitening == Whitening.DIAGONAL
     adapt_metric = plan.local_scales or is_diagonal or follows_learned_scale(pilot)
-    if adapt_metric or pilot.score_variance > _SMOOTH:
-        target = 0.8
-    elif pilot.score_variance < _NEARLY_NORMAL and not where.problem.terms:
-        target = 0.62 if 2 < size <= _FEW_PARAMETERS else 0.72
-    else:
-        target = 0.7
+    target = 0.8 if adapt_metric else _target(pilot, size)
     # Thousands of local scales mix slowly, and are too costly to find that out first.
     careful = plan.local_scales and is_diagonal and where.n_coefs > len(where.problem.y)
     n_warmup = 300 if adapt_metric else 100 if where.scales.size else 75
@@ -100,6 +95,14 @@ def next_attempt(
         step_size = float(chains.stats["step_size"].mean()) / divisor
         run = replace(run, step_size=step_size, inverse_metric=chains.inverse_metric)
     return replace(safer, run=run) if run.thin <= _MAX_THIN else None
+
+
+def _target(pilot: Pilot, size: int) -> float:
+    if pilot.score_variance > _SMOOTH:
+        return 0.8
+    is_normal = pilot.score_variance < _NEARLY_NORMAL and not pilot.where.problem.terms
+    is_worth_longer_steps = size in _SEVEN_STEPS or (is_normal and size in _THREE_STEPS)
+    return 0.62 if is_worth_longer_steps else 0.7
 
 
 def _gradient_work(pilot: Pilot) -> float:
