@@ -10,12 +10,18 @@ MAX_LOADINGS = 150_000_000  # effects times coefficients, held several times ove
 def check_sampling_size(problem: Problem, n_draws: int) -> None:
     n_effects = sum(term.n_levels * len(term.sd_scale) for term in problem.terms)
     n_parameters = (1 + problem.X.shape[1] + n_effects) * problem.n_outputs
+    check_draws_size(n_draws, n_parameters, 'use inference="approx"')
+
+
+def check_draws_size(
+    n_draws: int, n_parameters: int, way_out: str = "read coef_ and group_effects"
+) -> None:
     if n_draws * n_parameters > MAX_DRAWN_VALUES:
         raise ValueError(
             f"{n_draws:,} draws of {n_parameters:,} parameters need "
             f"{8e-9 * n_draws * n_parameters:,.1f} GB of memory; the limit is "
-            f"{8e-9 * MAX_DRAWN_VALUES:.0f} GB. Lower n_draws or n_chains, or use "
-            'inference="approx".'
+            f"{8e-9 * MAX_DRAWN_VALUES:.0f} GB. Fit with lower n_draws or n_chains, or "
+            f"{way_out}."
         )
 
 

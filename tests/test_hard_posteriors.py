@@ -242,6 +242,14 @@ def test_draws_that_cannot_fit_in_memory_are_refused():
         model.fit(*simulate(2000, 1, {"g": 1000}))
 
 
+def test_an_approximate_fit_refuses_to_make_too_many_draws():
+    model = GroupLogistic("g", inference="approx", n_draws=250_000)
+    model.fit(*simulate(6000, 1, {"g": 300}))
+    with pytest.raises(ValueError, match=r"2\.4 GB.*n_draws.*group_effects"):
+        model.posterior_["effect(g)"]
+    assert len(bk.group_effects(model)) == 300
+
+
 def test_a_design_too_large_for_nuts_is_refused():
     size = 1_000_000
     X = sparse.eye_array(size, format="csr")

@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 from scipy.special import ndtri
 
+from bayeskit._limits import check_draws_size
 from bayeskit._posterior.batches import Batch, Batches
 from bayeskit._posterior.levels import remembering, square_root
 from bayeskit._posterior.logistic import log_proba_of_normals
@@ -49,6 +50,7 @@ class NormalSource(Source):
         self._effects, self._seed = moments.effects, moments.seed
 
     def fixed_draws(self) -> Floats:
+        check_draws_size(self.n_draws, self.fixed_mean.size)
         draws = self._loading @ self._normals(self._loading.shape[-1:], _SHARED)
         draws += self.fixed_mean[..., None]
         draws[:1] += self._own_draws(self._intercept_noise, _INTERCEPT)

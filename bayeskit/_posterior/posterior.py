@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeskit._design.encoding import Encoding, Rows
+from bayeskit._limits import check_draws_size
 from bayeskit._posterior.batches import Batch, Batches
 from bayeskit._posterior.normal import NormalSource
 from bayeskit._posterior.sampled import SampledSource
 from bayeskit._posterior.source import Source, Summary
 from bayeskit._posterior.units import Units
 from bayeskit._posterior.unseen import unseen_variance
-from bayeskit._problem import Floats
+from bayeskit._problem import Floats, Indices
 from bayeskit._results import Draws, Moments
 
 
@@ -95,7 +96,7 @@ class Posterior(Mapping[str, Floats]):
         chosen = np.arange(len(self.source.effect_means[index]))
         if levels is not None:
             chosen = chosen[np.asarray(levels, dtype=np.intp)]
-        standard = self.source.effect_lookup(index)(chosen)
+        standard = self._standard_effects(index, chosen)
         return np.einsum("fe,leod->dlfo", self._effect_map(index, mix), standard)
 
     def effect_summary(
@@ -171,8 +172,13 @@ class Posterior(Mapping[str, Floats]):
 
     def _effect(self, term: int, effect: int) -> Floats:
         levels = np.arange(len(self.source.effect_means[term]))
-        standard = self.source.effect_lookup(term)(levels)
+        standard = self._standard_effects(term, levels)
         return np.einsum("e,leod->dlo", self.units.effect_map(term)[effect], standard)
+
+    def _standard_effects(self, term: int, levels: Indices) -> Floats:
+        size = len(levels) * self.source.effect_means[term][0].size
+        check_draws_size(self.n_draws, size)
+        return self.source.effect_lookup(term)(levels)
 
     def _sd(self, term: int, effect: int) -> Floats:
         return np.sqrt(self.covariance(term)[..., effect, effect])
