@@ -67,7 +67,8 @@ def fit_job(estimator, load, load_test=None):
     """Time ``fit``, after a small one that pays for imports."""
     warnings.simplefilter("ignore")
     X, y = load()
-    clone(estimator).fit(*head((X, y), 200))
+    stride = max(len(y) // 200, 1)
+    clone(estimator).fit(X[::stride], y[::stride])
 
     def report(model):
         found = {}

@@ -196,9 +196,7 @@ def gradient_job(estimator, load, n_draws):
 
     def fit(draws):
         start = time.perf_counter()
-        model = (
-            clone(estimator).set_params(n_draws=draws, n_chains=2, n_jobs=2).fit(X, y)
-        )
+        model = clone(estimator).set_params(n_draws=draws, n_jobs=2).fit(X, y)
         return time.perf_counter() - start, model
 
     def report(fits):
@@ -246,7 +244,7 @@ def scaling(options):
             "rows",
             "levels",
             "draws",
-            "fit, 2 chains",
+            "fit",
             "µs a gradient",
             "growth",
         ],

@@ -18,6 +18,7 @@ from bayeskit._problem import Floats
 
 _EXACT = "gaussian", "normal"
 _MIN_DAMPING = 0.1
+_NEGLIGIBLE = 0.05  # in posterior sds; sites follow by a small share of that
 _SHARE_OF_GRADIENT = 0.25  # that a last sweep may still change
 
 
@@ -43,7 +44,9 @@ def settle(
     accelerator = Accelerator() if nearby is None else nearby.accelerator.branch()
     layout = state.layout
     problem = layout.problem
-    if layout.is_direct and (problem.family, problem.prior.kind) == _EXACT:
+    if layout.is_direct and (
+        (problem.family, problem.prior.kind) == _EXACT or _barely_moved(state, nearby)
+    ):
         return Outcome(state, 0, True, accelerator)
     damping, last_length = 1.0, np.inf
     for n_sweeps in range(1, max_sweeps + 1):
@@ -64,6 +67,17 @@ def settle(
             return Outcome(state, n_sweeps, True, accelerator)
         last_length = length
     return Outcome(state, max_sweeps, False, accelerator)
+
+
+def _barely_moved(state: State, nearby: Outcome | None) -> bool:
+    """Tell whether the rows so outweigh the prior that new scales leave the sites."""
+    return (
+        nearby is not None
+        and nearby.converged
+        and not state.layout.terms
+        and state.layout.problem.prior.kind == "normal"
+        and _change(nearby.state.normal, state.normal) < _NEGLIGIBLE
+    )
 
 
 def _proposal(state: State) -> tuple[Floats, Floats, Floats]:
