@@ -1,5 +1,7 @@
 """Requests that cannot fit in memory are refused before any work starts."""
 
+import numpy as np
+
 from bayeskit._problem import Problem
 
 MAX_DRAWN_VALUES = 250_000_000  # draws times parameters, 2 GB
@@ -16,12 +18,16 @@ def check_sampling_size(problem: Problem, n_draws: int) -> None:
 def check_draws_size(
     n_draws: int, n_parameters: int, way_out: str = "read coef_ and group_effects"
 ) -> None:
-    if n_draws * n_parameters > MAX_DRAWN_VALUES:
+    cure = f"Fit with lower n_draws or n_chains, or {way_out}."
+    check_size((n_parameters, n_draws), cure, "parameters")
+
+
+def check_size(shape: tuple[int, ...], cure: str, items: str = "rows") -> None:
+    """Refuse (item, ..., draw) draws that would fill the memory."""
+    if (size := np.prod(shape, dtype=float)) > MAX_DRAWN_VALUES:
         raise ValueError(
-            f"{n_draws:,} draws of {n_parameters:,} parameters need "
-            f"{8e-9 * n_draws * n_parameters:,.1f} GB of memory; the limit is "
-            f"{8e-9 * MAX_DRAWN_VALUES:.0f} GB. Fit with lower n_draws or n_chains, or "
-            f"{way_out}."
+            f"{shape[-1]:,} draws of {shape[0]:,} {items} need {8e-9 * size:,.1f} GB "
+            f"of memory; the limit is {8e-9 * MAX_DRAWN_VALUES:.0f} GB. {cure}"
         )
 
 

@@ -9,11 +9,8 @@ import numpy as np
 from bayeskit._approx.algebra import clip_eigenvalues
 from bayeskit._approx.layout import Layout
 from bayeskit._approx.start import first_state
-from bayeskit._approx.state import State
 from bayeskit._approx.sweeps import Outcome, settle
 from bayeskit._problem import Floats
-
-__all__ = ["Outcome", "State", "propagate"]
 
 _MAX_MOVE = 1.0  # of a log sd in one step
 _MEMORY = 8

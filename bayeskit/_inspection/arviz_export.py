@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from bayeskit._inspection import parameters
 from bayeskit._inspection.new_rows import row_index
 from bayeskit._inspection.observed import Observed
-from bayeskit._inspection.predictions import check_size
 from bayeskit._inspection.units import Units
 from bayeskit._inspection.unwrap import Unwrapped, unwrap
+from bayeskit._limits import check_size
 from bayeskit._posterior.likelihood import Misfit, observe
 from bayeskit._problem import Floats
 

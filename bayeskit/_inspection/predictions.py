@@ -11,7 +11,7 @@ from bayeskit._inspection.intervals import tail_probabilities
 from bayeskit._inspection.new_rows import NewRows, choose_draws, row_index
 from bayeskit._inspection.parameters import class_labels
 from bayeskit._inspection.unwrap import Unwrapped, unwrap
-from bayeskit._limits import MAX_DRAWN_VALUES
+from bayeskit._limits import check_size
 from bayeskit._posterior.batches import Batch
 from bayeskit._posterior.joint import joint_draws
 from bayeskit._posterior.likelihood import observe, probabilities
@@ -157,15 +157,6 @@ def predict_draws(
 
     result = np.moveaxis(gather(parts(), shape), 2, 0)
     return result if class_labels(fit) else result[..., 0]
-
-
-def check_size(shape: tuple[int, ...], cure: str, items: str = "rows") -> None:
-    """Refuse (row, ..., draw) draws that would fill the memory."""
-    if (size := np.prod(shape, dtype=float)) > MAX_DRAWN_VALUES:
-        raise ValueError(
-            f"{shape[-1]:,} draws of {shape[0]:,} {items} need {8e-9 * size:,.1f} GB "
-            f"of memory; the limit is {8e-9 * MAX_DRAWN_VALUES:.0f} GB. {cure}"
-        )
 
 
 def _check_kind(kind: str) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 from bayeskit._approx.algebra import invert, trace
 from bayeskit._approx.cavity import cavities
 from bayeskit._approx.layout import Layout, arrange
-from bayeskit._approx.propagation import State, propagate
+from bayeskit._approx.propagation import propagate
 from bayeskit._approx.scales import centered_classes, class_contrasts
+from bayeskit._approx.state import State
 from bayeskit._approx.uncertainty import Uncertainty, explore
 from bayeskit._limits import check_approximation_size
 from bayeskit._problem import Floats, Indices
