@@ -99,12 +99,14 @@ data {
   vector[H] theta_scale;
   vector[H] theta_skew;
   matrix[H, H] theta_root;
-  // Noise in the scores flattens the logistic curve: where an sd sets that noise, the
-  // likelihood's precision is blur_gain / (1 + blur * sd^2) times the one given below.
-  int<lower=0> blur_slot;
-  real<lower=0> blur;
-  real<lower=0> blur_gain;
-  vector[H] stretched; // 1 for other sds that grow as the curve flattens
+  // Noise in the scores flattens the logistic curve: the likelihood's precision is the
+  // one given below, divided by (blur_base + sum(blur .* sd^2))^blur_power.
+  real<lower=0> blur_power;
+  real<lower=0> blur_base;
+  vector<lower=0>[S] blur;
+  // 1 for sds that grow as the curve flattens. With no blur of their own, they add
+  // nothing to the Jacobian.
+  vector[H] stretched;
   vector[n_local] local_center;
   vector[n_local] local_scale;
 
@@ -117,8 +119,6 @@ data {
   vector[whitening == 1 ? B : 0] block_prior;
   vector[K * C] is_unswept; // otherwise the info includes the prior
   matrix[whitening == 2 ? 0 : B, whitening == 2 ? 0 : B] block_matrix;
-  int<lower=0, upper=1> drifts;
-  matrix[B * drifts, H * drifts] block_drift; // the block's move with the scales
 
   // Whitening of the effects, level by level, given all that comes before them.
   int<lower=0> n_info;
@@ -128,7 +128,6 @@ data {
   int<lower=0> n_coupled;
   array[n_coupled] int coupled; // the coefficients that move the effects
   matrix[U, n_coupled] coupling;
-  matrix[U * drifts, H * drifts] level_drift;
   array[T] int<lower=0, upper=1> is_nested;
   int<lower=0> n_nesting;
   vector[n_nesting] nesting_value;
@@ -187,7 +186,6 @@ transformed parameters {
   real log_prior = 0; // with the Jacobian
   {
     // Scales, and how they change the likelihood's precision and pull.
-    vector[H] theta_offset;
     real info_gain = 1;
     real pull_gain = 1;
     real shrinkage = 1;
@@ -196,17 +194,20 @@ transformed parameters {
       vector[H] normal_theta = theta_root * raw_theta;
       for (h in 1 : H) {
         real bend = hypot(1, normal_theta[h]);
-        theta_offset[h] = theta_scale[h] * normal_theta[h]
-                          + theta_skew[h] * (bend - 1);
-        theta[h] = theta_center[h] + theta_offset[h];
+        theta[h] = theta_center[h] + theta_scale[h] * normal_theta[h]
+                   + theta_skew[h] * (bend - 1);
         log_prior += log(theta_scale[h] + theta_skew[h] * normal_theta[h] / bend);
       }
-      if (blur_slot > 0) {
-        info_gain = blur_gain / (1 + blur * exp(2 * theta[blur_slot]));
+      if (blur_power > 0) {
+        real noise = blur_base;
+        for (s in 1 : S) {
+          noise += blur[s] * exp(2 * theta[s]);
+        }
+        info_gain = pow(noise, -blur_power);
         pull_gain = sqrt(info_gain);
         theta -= log(pull_gain) * stretched;
       } else if (noise_slot > 0) {
-        info_gain = exp(-2 * theta_offset[noise_slot]);
+        info_gain = exp(2 * (theta_center[noise_slot] - theta[noise_slot]));
         pull_gain = info_gain;
       }
       if (global_slot > 0) {
@@ -289,11 +290,6 @@ transformed parameters {
       pull = rep_vector(pull_gain, U) .* level_pull;
       if (n_coupled > 0) {
         pull += coupling * (info_gain * coef[coupled]);
-      }
-      if (drifts) {
-        vector[H] moved = rep_vector(zero, H) + to_vector(to_array_1d(theta_offset));
-        coef += block_drift * moved;
-        pull += level_drift * moved;
       }
       if (n_nesting > 0) {
         deviation = rep_vector(zero, U);

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayeskit._approx.algebra import clip_eigenvalues
+from bayeskit._approx.algebra import clip_eigenvalues, trace
 from bayeskit._approx.skewness import missed_evidence
+from bayeskit._approx.state import State
 from bayeskit._approx.sweeps import Outcome, settle
 from bayeskit._problem import Floats
 
@@ -29,6 +30,7 @@ class Uncertainty:
     reach: Floats  # (slot,) how far from the mode the slopes were measured
     response: Floats  # (latent, slot) slope of the latent mean
     bend: Floats  # (latent, slot) half the slope above less that below
+    flattening: Floats  # (slot,) slope of the log sd that the sites give the scores
     correction: Floats  # (slot,) the part of the mode that `missed_evidence` gave
 
     def draw(self, n_draws: int, generator: np.random.Generator) -> Floats:
@@ -51,13 +53,13 @@ def explore(outcome: Outcome) -> Uncertainty:
         # Away from the mode, the looks would be costly and mislead.
         width, zeros = reach / _REACH, np.zeros(size)
         return Uncertainty(
-            state.theta, width, width, np.eye(size), reach, response, bend, zeros
+            state.theta, width, width, np.eye(size), reach, response, bend, zeros, zeros
         )
     sites_follow = state.sites.precision.size * size < _MAX_REFIT_WORK
     missed = missed_evidence(state)
 
-    def look(slot: int, offset: float) -> tuple[Floats, Floats, float]:
-        """Return the curvature, the response and the missed gradient on one side."""
+    def look(slot: int, offset: float) -> tuple[Floats, Floats, float, float]:
+        """Return one side's curvature, response, missed gradient and flattening."""
         moved = state.at(state.theta + offset * np.eye(size)[slot])
         if sites_follow:
             moved = settle(moved, _LOOK_TOLERANCE, _SWEEPS_PER_LOOK, outcome).state
@@ -65,10 +67,11 @@ def explore(outcome: Outcome) -> Uncertainty:
             (gradient - moved.slopes[0]) / offset,
             (moved.normal.mean - state.normal.mean) / offset,
             (missed_evidence(moved) - missed) / offset,
+            np.log(_total_info(state) / _total_info(moved)) / (2 * offset),
         )
 
     left, right = np.empty((2, size, size))
-    missed_gradient = np.empty(size)
+    missed_gradient, flattening = np.empty((2, size))
     for slot, offset in enumerate(reach):
         high = look(slot, offset)
         low = look(slot, -offset) if offset > _NARROW else high
@@ -78,6 +81,7 @@ def explore(outcome: Outcome) -> Uncertainty:
             (high[1] - low[1]) / 2,
         )
         missed_gradient[slot] = (high[2] + low[2]) / 2
+        flattening[slot] = (high[3] + low[3]) / 2
 
     sides = [np.maximum(side.diagonal(), _MAX_WIDTH**-2) for side in (left, right)]
     unit = np.sqrt((sides[0] + sides[1]) / 2)
@@ -93,5 +97,9 @@ def explore(outcome: Outcome) -> Uncertainty:
     correction = np.clip(covariance @ missed_gradient, -_NARROW, _NARROW)
     mode = state.theta + np.clip(covariance @ gradient, -reach, reach) + correction
     return Uncertainty(
-        mode, below, above, correlation, reach, response, bend, correction
+        mode, below, above, correlation, reach, response, bend, flattening, correction
     )
+
+
+def _total_info(state: State) -> float:
+    return float(trace(state.information.rows).sum()) + 1e-100

@@ -9,11 +9,10 @@ from bayeskit._nuts.verdict import MIN_ESS
 from bayeskit._program.coef_whitening import Whitening
 from bayeskit._program.data import Plan
 from bayeskit._program.pilot import Pilot
-from bayeskit._program.scale_whitening import follows_learned_scale
 from bayeskit._results import Diagnostics
 
 # Bounds on Pilot.score_variance: the more normal a posterior, the longer a safe step.
-_NEARLY_NORMAL, _SMOOTH = 0.3, 10.0
+_NEARLY_NORMAL, _SEPARABLE, _SMOOTH = 0.3, 2.0, 10.0
 # Numbers of parameters for which a low target lets so few steps cross the posterior.
 _THREE_STEPS, _SEVEN_STEPS = range(3, 17), range(60, 300)
 _MAX_START_SCORE = 20.0  # a start that moves scores much further could overflow
@@ -39,8 +38,10 @@ def first_attempt(pilot: Pilot, settings: Settings) -> Attempt:
     where, plan = pilot.where, Plan.choose(pilot, careful=False)
     size = where.n_coefs + where.n_effects + where.scales.size
     is_diagonal = plan.whitening == Whitening.DIAGONAL
-    adapt_metric = plan.local_scales or is_diagonal or follows_learned_scale(pilot)
-    target = 0.8 if adapt_metric else _target(pilot, size)
+    # Where the classes nearly separate, a learned scale stretches every score.
+    stretch = pilot.score_variance * where.problem.prior.learn_scale
+    adapt_metric = plan.local_scales or is_diagonal or stretch > _SEPARABLE
+    target = 0.9 if stretch > _SMOOTH else 0.8 if adapt_metric else _target(pilot, size)
     # Thousands of local scales mix slowly, and are too costly to find that out first.
     careful = plan.local_scales and is_diagonal and where.n_coefs > len(where.problem.y)
     n_warmup = 300 if adapt_metric else 100 if where.scales.size else 75

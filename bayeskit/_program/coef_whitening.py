@@ -64,7 +64,7 @@ def coef_data(pilot: Pilot, swept: Swept, whitening: Whitening) -> dict[str, Any
     if learned is not None:
         prior = np.diag(own_prior * where.by_class(0.0, 1.0))
         shrinkage = np.exp(-2 * pilot.state.theta[learned])
-    if learned is not None or where.noise_slot is not None:
+    if where.scales.size:
         prior_share, rotation = np.linalg.eigh(axes.T @ prior @ axes)
         axes, prior_share = axes @ rotation, np.clip(prior_share, 0, 1)
     return data | {

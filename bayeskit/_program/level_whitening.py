@@ -15,7 +15,6 @@ from bayeskit._program.pilot import Pilot, Swept
 from bayeskit._program.reduction import count_pairs
 
 _MAX_PARENTS = 1.5  # per level, on average, of a term that counts as nested
-_MAX_DRIFT_SD = 0.3  # of a scale, over whose range a linear drift is good
 
 
 @dataclass(frozen=True)
@@ -49,11 +48,11 @@ class Levels:
                     links[between, parent] -= links[child, between].T @ response
         return cls(pilot, info, links)
 
-    def pull(self, latent: Floats, theta: Floats) -> Floats:
+    def pull(self, latent: Floats) -> Floats:
         """Return the pull that gives the effects these means, for each column."""
         terms, pull = self.pilot.layout.terms, np.zeros(latent.shape)
-        for term, info in zip(terms, self.info, strict=True):
-            prior = invert(term.slots.covariance(theta[None]))
+        priors = self.pilot.state.priors[2:]
+        for term, info, prior in zip(terms, self.info, priors, strict=True):
             term.items(pull)[...] = multiply(info + prior, term.items(latent))
         for (child, parent), link in self.links.items():
             pull[terms[child].span] += link @ latent[terms[parent].span]
@@ -73,10 +72,10 @@ class Levels:
 
 def level_data(pilot: Pilot, swept: Swept) -> dict[str, Any]:
     """Whiten the effects level by level."""
-    where, theta, levels = pilot.where, pilot.state.theta, Levels.of(pilot)
+    where, levels = pilot.where, Levels.of(pilot)
     mean = pilot.sweep(pilot.state.normal.mean)[:, None]
     at_zero = mean - swept.response @ swept.mean[:, None]
-    coupling = pilot.pull_to_classes(levels.pull(swept.response, theta).T).T
+    coupling = pilot.pull_to_classes(levels.pull(swept.response).T).T
     classes = where.n_columns * np.arange(where.problem.n_outputs)
     triangles = [
         info[:, *np.tril_indices(info.shape[1])].T.ravel() for info in levels.info
@@ -86,7 +85,7 @@ def level_data(pilot: Pilot, swept: Swept) -> dict[str, Any]:
         "n_info": sum(map(len, triangles)),
         "level_info": np.concatenate(triangles),
         "U": where.n_effects,
-        "level_pull": levels.pull(at_zero, theta)[:, 0],
+        "level_pull": levels.pull(at_zero)[:, 0],
         "n_coupled": coupling.shape[1],
         "coupled": 1 + np.add.outer(classes, swept.columns).ravel(),
         "coupling": coupling,
@@ -94,45 +93,19 @@ def level_data(pilot: Pilot, swept: Swept) -> dict[str, Any]:
         **compressed("nesting", levels.nesting()),
         "sweeps": pilot.sweeps,
         "swept_column": 1 + np.concatenate(where.swept_columns),
-        **_drift(levels, mean),
     }
 
 
 def no_level_data(pilot: Pilot) -> dict[str, Any]:
     """Say that there are no effects, or that the coefficients' block has them."""
     terms = pilot.where.problem.terms
-    empty = "level_info level_pull coupled coupling block_drift level_drift"
     return {
-        **dict.fromkeys(["n_info", "U", "n_coupled", "sweeps", "drifts"], 0),
-        **dict.fromkeys(empty.split(), ()),
+        **dict.fromkeys(["n_info", "U", "n_coupled", "sweeps"], 0),
+        **dict.fromkeys(["level_info", "level_pull", "coupled", "coupling"], ()),
         **compressed("nesting", sparse.csr_array((0, 0))),
         "is_nested": [0] * len(terms),
         "swept_column": [1] * sum(len(term.sd_scale) for term in terms),
     }
-
-
-def _drift(levels: Levels, mean: Floats) -> dict[str, Any]:
-    """Follow the sites as they move with the sds, which matters to small groups."""
-    pilot, found = levels.pilot, levels.pilot.uncertainty
-    where, scales = pilot.where, pilot.layout.scales
-    is_sharp = found.below + found.above < 2 * _MAX_DRIFT_SD
-    slots = [s for term in scales.terms for s in term.used if is_sharp[s]]
-    if not slots or where.problem.family == "gaussian":
-        return {"drifts": 0, "block_drift": [], "level_drift": []}
-    of_block = np.zeros((where.n_coefs, where.scales.size))
-    of_levels = np.zeros((where.n_effects, where.scales.size))
-    response = pilot.sweep(found.response)
-    for slot in slots:
-        reach, target = found.reach[slot], pilot.slots[slot]
-        move = reach * response[:, [slot]]
-        nudge = reach * np.eye(scales.size)[slot]
-        high = levels.pull(mean + move, found.mode + nudge)
-        low = levels.pull(mean - move, found.mode - nudge)
-        of_levels[:, target] = (high - low)[:, 0] / (2 * reach)
-        of_block[:, target] = pilot.to_classes(
-            response[pilot.coef_entries.ravel(), slot]
-        )
-    return {"drifts": 1, "block_drift": of_block, "level_drift": of_levels}
 
 
 def _cross_info(pilot: Pilot, child: int, parent: int) -> sparse.csr_array:

@@ -12,7 +12,9 @@ _LOCAL_SD = {"horseshoe": np.pi / 2, "cauchy": 1.1, "student_t": 0.5}  # of a lo
 _LOCAL_MEAN = {"horseshoe": 0.0, "cauchy": 0.6, "student_t": 0.2}
 _SKEW, _MAX_SKEW = 0.8, 0.6
 _FLATTENING = 0.346  # noise of variance v divides a logit by sqrt(1 + 0.346 v)
-_SEPARABLE_VARIANCE = 2.0  # of a row's score
+_MIN_RATE = 0.01  # of flattening; below it, well-known levels hold nearly all the rows
+_MAX_BLURRED_SHARE = 0.99  # keeps the precision finite as the sds shrink
+_BLUR_MARGIN = 1.25  # the rate leans to the best-known rows, which flatten least
 
 
 def scale_data(pilot: Pilot, local_scales: bool) -> dict[str, Any]:
@@ -51,20 +53,22 @@ def scale_data(pilot: Pilot, local_scales: bool) -> dict[str, Any]:
     }
 
 
-def follows_learned_scale(pilot: Pilot) -> bool:
-    """Tell whether the classes nearly separate, so that all scores grow with it."""
-    learned = pilot.where.problem.prior.learn_scale
-    return learned and pilot.score_variance > _SEPARABLE_VARIANCE
-
-
 def _blur(pilot: Pilot) -> dict[str, Any]:
-    where, slot, blur, gain = pilot.where, None, 0.0, 1.0
+    """Let the likelihood's precision fall as the sds make the rows' scores unsure."""
+    where, n_sds = pilot.where, pilot.layout.scales.n_sds
+    blur = np.zeros(where.scales.n_sds)
     if where.reduction.integrates:
-        slot, blur = where.noise_slot, _FLATTENING
-    elif follows_learned_scale(pilot):
-        slot, at_mode = where.scales.learned, _FLATTENING * pilot.score_variance
-        blur = (
-            at_mode * np.exp(-2 * pilot.state.theta[pilot.layout.scales.learned]).item()
-        )
-        gain = 1 + at_mode
-    return {"blur_slot": from_one(slot), "blur": blur, "blur_gain": gain}
+        blur[where.noise_slot] = _FLATTENING
+        return {"blur": blur, "blur_base": 1.0, "blur_power": 1.0}
+    rates = np.maximum(pilot.uncertainty.flattening[:n_sds], 0)
+    if where.problem.prior.kind == "horseshoe":  # its global scale is not the pilot's
+        rates[pilot.layout.scales.learned] = 0
+    if rates.sum() < _MIN_RATE:
+        return {"blur": blur, "blur_base": 1.0, "blur_power": 0.0}
+    # The rate at the mode is the power times the sds' share of the noise. Making the
+    # two alike keeps a small rate small far out, where large levels stay well known.
+    share = min(np.sqrt(rates.sum()), _MAX_BLURRED_SHARE)
+    own = share * rates / rates.sum()
+    blur[pilot.slots[:n_sds]] = own * np.exp(-2 * pilot.state.theta[:n_sds])
+    power = min(_BLUR_MARGIN * share, 1.0)
+    return {"blur": blur, "blur_base": 1 - share, "blur_power": power}
