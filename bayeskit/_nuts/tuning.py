@@ -18,9 +18,10 @@ _THREE_STEPS, _SEVEN_STEPS = range(3, 17), range(60, 300)
 _MAX_START_SCORE = 20.0  # a start that moves scores much further could overflow
 _MAX_RERUNS = 4
 _MAX_THIN = 9
-# Multiply-adds of an attempt that is too long to repeat once it has been careful. They
-# take some seconds, but the clock must not decide what a seeded fit returns.
-_MAX_REPEATED_WORK = 1e10
+_FAIR_MIXING, _GOOD_MIXING = 0.05, 0.2  # effective draws per draw
+# Multiply-adds that a rerun may take once one has been careful: about half a minute of
+# one core. The clock must not decide what a seeded fit returns.
+_MAX_FURTHER_WORK = 6e10
 
 
 @dataclass(frozen=True)
@@ -62,25 +63,25 @@ def next_attempt(
 ) -> Attempt | None:
     """Take shorter steps after divergences, and otherwise run longer; or give up."""
     n_draws = settings.n_chains * settings.n_draws
-    work = chains.stats["n_steps"].sum() * last.run.thin * _gradient_work(pilot)
     if (
         found.converged
         or last.n_reruns == _MAX_RERUNS
-        or (last.careful and work > _MAX_REPEATED_WORK)
         or found.n_max_treedepth > n_draws / 2
         or (n_draws < 1.5 * MIN_ESS and not found.n_divergent)
     ):
         return None
     run = replace(last.run, seed=(last.run.seed + 1) % 2**31)
     safer = replace(last, n_reruns=last.n_reruns + 1)
-    mixes_well = min(found.min_ess_bulk, found.min_ess_tail) > n_draws / 5
-    if mixes_well and not found.n_divergent:
-        # Among many parameters, an R-hat now and then passes the limit by chance.
-        return replace(safer, run=replace(run, thin=run.thin + 1))
+    efficiency = min(found.min_ess_bulk, found.min_ess_tail) / n_draws
+    # Among many parameters, an R-hat now and then passes the limit by chance.
+    mixes_well = efficiency > _GOOD_MIXING
     if not found.n_divergent:
-        run = replace(run, thin=3 * run.thin)
+        run = replace(run, thin=run.thin + 1 if mixes_well else 3 * run.thin)
+        may_suffice = mixes_well or (efficiency > _FAIR_MIXING and not last.n_reruns)
+        if may_suffice and not last.careful:
+            return replace(safer, run=run)
     if not last.careful:
-        target = 0.95 if found.n_divergent else 0.8
+        target = 0.95 if found.n_divergent else max(run.target_accept, 0.8)
         run = replace(
             run,
             n_warmup=400 if settings.n_warmup is None else settings.n_warmup,
@@ -88,6 +89,7 @@ def next_attempt(
             adapt_metric=True,
         )
         return replace(safer, plan=Plan.choose(pilot, True), run=run, careful=True)
+    n_steps = chains.stats["n_steps"].mean()
     if found.n_divergent:
         if settings.target_accept is not None:
             return None
@@ -95,7 +97,11 @@ def next_attempt(
         divisor = 4 if found.n_divergent > n_draws / 200 else 2
         step_size = float(chains.stats["step_size"].mean()) / divisor
         run = replace(run, step_size=step_size, inverse_metric=chains.inverse_metric)
-    return replace(safer, run=run) if run.thin <= _MAX_THIN else None
+        n_steps *= divisor
+    n_iterations = settings.n_chains * run.n_warmup + run.thin * n_draws
+    work = n_iterations * n_steps * _gradient_work(pilot, last.plan)
+    is_affordable = run.thin <= _MAX_THIN and work <= _MAX_FURTHER_WORK
+    return replace(safer, run=run) if is_affordable else None
 
 
 def _target(pilot: Pilot, size: int) -> float:
@@ -106,8 +112,15 @@ def _target(pilot: Pilot, size: int) -> float:
     return 0.62 if is_worth_longer_steps else 0.7
 
 
-def _gradient_work(pilot: Pilot) -> float:
+def _gradient_work(pilot: Pilot, plan: Plan) -> float:
+    """Estimate a gradient's cost in multiply-adds, by weights fitted to timings."""
     where, problem = pilot.where, pilot.where.problem
+    size = where.n_coefs + where.n_effects
     of_rows = problem.X.size + 25 * len(problem.y) * (1 + len(problem.terms))
-    of_parameters = 50 * (where.n_coefs + where.n_effects)
-    return 10_000 + of_rows * where.n_differences + of_parameters
+    if plan.whitening == Whitening.JOINT:
+        of_whitening = 60 * size**2
+    else:
+        entries = [len(t.sd_scale) * where.n_differences for t in problem.terms]
+        of_whitening = 3000 * sum(n**3 for n in entries)
+        of_whitening += 60 * where.n_coefs**2 * (plan.whitening == Whitening.CHOLESKY)
+    return 10_000 + of_rows * where.n_differences + 50 * size + of_whitening
