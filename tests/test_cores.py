@@ -6,8 +6,8 @@ import sys
 import joblib
 import pytest
 
+from bayeskit._cores import count_cores
 from bayeskit._nuts import progress
-from bayeskit._nuts.cores import count_cores
 
 
 @pytest.fixture

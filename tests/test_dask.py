@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.model_selection import GridSearchCV
 
 import bayeskit as bk
-from bayeskit._nuts.cores import count_cores
+from bayeskit._cores import count_cores
 from tests.small_fits import IGNORE_CONVERGENCE, table
 
 pytestmark = pytest.mark.filterwarnings(IGNORE_CONVERGENCE)

@@ -1,21 +1,12 @@
 """Linear algebra on stacks of small matrices and on tall, perhaps sparse, ones."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
+from bayeskit._blocks import product_blocks
 from bayeskit._problem import Floats, Indices, Matrix
-
-_CACHED_VALUES = 2**17
-
-
-def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
-    """Split rows so that a temporary of this width stays in the cache."""
-    size = max(_CACHED_VALUES // max(width, 1), 256)
-    return (slice(start, start + size) for start in range(0, n_rows, size))
-
 
 # NumPy's routines for stacks cost a call per matrix, and most of ours are 1 by 1.
 
@@ -91,7 +82,7 @@ class Columns:
         if isinstance(self.matrix, np.ndarray):
             product = np.zeros((self.count, other.count))
             symmetric = other is self and weight.min() >= 0
-            for rows in row_blocks(len(weight), self.count):
+            for rows in product_blocks(len(weight), self.count):
                 if symmetric:  # half the work
                     scaled = self.matrix[rows] * np.sqrt(weight[rows, None])
                     product += scaled.T @ scaled

@@ -7,13 +7,13 @@ from bayeskit._approx.algebra import (
     invert,
     multiply,
     outer_square,
-    row_blocks,
     trace,
 )
 from bayeskit._approx.layout import Component
 from bayeskit._approx.normal import Normal
 from bayeskit._approx.overlap import joint_variance
 from bayeskit._approx.sites import Sites
+from bayeskit._blocks import product_blocks
 from bayeskit._problem import Floats
 
 
@@ -25,7 +25,7 @@ def cavities(normal: Normal, sites: Sites) -> tuple[Floats, Floats]:
     mean = layout.scores(normal.mean)
     variance = np.empty((len(weight), size, size))
     loading = np.ascontiguousarray(normal.loading[:, : layout.n_core])
-    for rows in row_blocks(len(weight), size * layout.n_core):
+    for rows in product_blocks(len(weight), size * layout.n_core):
         variance[rows] = outer_square(layout.scores(loading, rows))
     estimated = None
     if len(terms := layout.rest_terms) > 1:

@@ -11,8 +11,8 @@ from bayeskit._approx.layout import Component, arrange
 from bayeskit._approx.normal import Normal
 from bayeskit._approx.propagation import propagate
 from bayeskit._approx.row_space import find_row_space
-from bayeskit._approx.scales import centered_classes
 from bayeskit._approx.uncertainty import explore
+from bayeskit._contrasts import center_classes, from_differences
 from bayeskit._limits import check_approximation_size
 from bayeskit._problem import Floats, Problem
 from bayeskit._results import Block, Diagnostics, Moments
@@ -49,8 +49,7 @@ def approximate(
         scale = row_space.free_scale * (
             1 if learned is None else np.exp(theta[learned])
         )
-        n_outputs = problem.n_outputs
-        classes = np.eye(n_outputs) - (n_outputs > 1) / n_outputs
+        classes = center_classes(np.eye(problem.n_outputs), axis=0)
         noise = scale[:, None, None, None] * classes
         coef = Block(row_space.expand(coef.mean), row_space.expand(coef.loading), noise)
     moments = Moments(
@@ -69,7 +68,7 @@ def approximate(
 
 def _block(normal: Normal, component: Component) -> Block:
     """Move a component from class differences to classes that sum to zero."""
-    to_classes = centered_classes(normal.layout.problem.n_outputs)
+    to_classes = from_differences(normal.layout.problem.n_outputs)
     size = to_classes.shape[1]
 
     def lift(items: Floats) -> Floats:

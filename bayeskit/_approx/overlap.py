@@ -10,8 +10,9 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from bayeskit._approx.algebra import outer_square, row_blocks
+from bayeskit._approx.algebra import outer_square
 from bayeskit._approx.normal import Normal
+from bayeskit._blocks import product_blocks
 from bayeskit._problem import Floats, Indices
 
 
@@ -24,7 +25,7 @@ def joint_variance(normal: Normal) -> tuple[Floats, Floats]:
     n_entries, n_probes = len(entries), normal.probes.shape[1]
     draws = np.ascontiguousarray(normal.solution[:, -n_probes:])
     fixed, added = np.empty((2, n_rows, size, size))
-    for block in row_blocks(n_rows, 4 * n_entries * size):
+    for block in product_blocks(n_rows, 4 * n_entries * size):
         # The upper triangle of the entries' precision, then their map to the scores.
         matrix = np.zeros((n_entries, n_entries + size, len(fixed[block])))
         for (i, j), (index, total) in shared.items():

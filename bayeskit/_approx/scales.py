@@ -9,24 +9,11 @@ from itertools import count, islice
 
 import numpy as np
 
+from bayeskit._contrasts import class_contrasts
 from bayeskit._problem import DEGREES_OF_FREEDOM, LKJ_SHAPE, Floats, Indices, Problem
 from bayeskit._results import Spread
 
 _SCALE_DF = DEGREES_OF_FREEDOM["student_t"]  # of sigma and of a learned scale
-
-
-def class_contrasts(n_outputs: int) -> Floats:
-    """Return the map from classes to their differences from the last class."""
-    if n_outputs == 1:
-        return np.ones((1, 1))
-    return np.c_[np.eye(n_outputs - 1), -np.ones(n_outputs - 1)]
-
-
-def centered_classes(n_outputs: int) -> Floats:
-    """Return the map from those differences to classes that sum to zero."""
-    if n_outputs == 1:
-        return np.ones((1, 1))
-    return np.eye(n_outputs)[:, :-1] - 1 / n_outputs
 
 
 @dataclass(frozen=True)

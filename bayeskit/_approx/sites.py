@@ -13,9 +13,9 @@ from bayeskit._approx.algebra import (
     multiply,
     outer_square,
     root,
-    row_blocks,
     trace,
 )
+from bayeskit._blocks import row_blocks
 from bayeskit._logistic_normal import log_mean_expit_slopes
 from bayeskit._problem import Floats, Problem
 

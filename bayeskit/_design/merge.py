@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeskit._design.blocks import row_blocks
+from bayeskit._blocks import row_blocks
 from bayeskit._design.table import Numbers
 from bayeskit._problem import Floats, Indices
 

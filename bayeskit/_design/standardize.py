@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from bayeskit._design.blocks import row_blocks
+from bayeskit._blocks import row_blocks
 from bayeskit._problem import Floats, Matrix
 
 # A column whose sd is this small beside its mean differs only by rounding.

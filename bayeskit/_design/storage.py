@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from bayeskit._design.blocks import row_blocks
+from bayeskit._blocks import row_blocks
 from bayeskit._design.table import Numbers
 from bayeskit._problem import Indices, Matrix
 

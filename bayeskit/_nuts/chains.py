@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from bayeskit._nuts.cores import count_cores
+from bayeskit._cores import count_cores
 from bayeskit._nuts.executable import find_executable
 from bayeskit._nuts.process import ChainProcess
 from bayeskit._nuts.progress import Progress

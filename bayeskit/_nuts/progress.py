@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Any
 
-from bayeskit._nuts.cores import in_worker
+from bayeskit._cores import in_worker
 
 QUIET_SECONDS = 2.0
 

@@ -1,7 +1,7 @@
 """The exact engine: a problem in, draws and a verdict on them out."""
 
+from bayeskit._blas import one_blas_thread
 from bayeskit._limits import check_design_size, check_sampling_size
-from bayeskit._nuts.blas import one_blas_thread
 from bayeskit._nuts.chains import run_chains
 from bayeskit._nuts.settings import Settings
 from bayeskit._nuts.tuning import first_attempt, next_attempt

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from bayeskit._posterior.softmax import center_classes
+from bayeskit._contrasts import center_classes
 from bayeskit._posterior.source import Lookup
 from bayeskit._problem import Floats, Indices
 
@@ -37,7 +37,7 @@ def unseen_lookup(covariance: Floats, seeds: Sequence[int]) -> Lookup:
     def level_draws(level: int) -> Floats:
         rng = np.random.default_rng(seeds[-1 - level])
         normals = rng.standard_normal(factor.shape[1:])
-        return center_classes(np.einsum("feod,fod->eod", factor, normals))
+        return center_classes(np.einsum("feod,fod->eod", factor, normals), axis=-2)
 
     return remembering(level_draws, factor.shape[1:])
 

@@ -39,13 +39,6 @@ def against_first(logits: Floats) -> Floats:
     return logits[:, 1:] - logits[:, :1]
 
 
-def center_classes(values: Floats) -> Floats:
-    """Make (..., output, draw) values sum to zero over three or more classes."""
-    if values.shape[-2] == 1:
-        return values
-    return values - values.mean(axis=-2, keepdims=True)
-
-
 @lru_cache(maxsize=16)
 def even_normals(n_dimensions: int, n_points: int) -> Floats:
     """Return (dimension, point) standard normal values from a Sobol sequence.

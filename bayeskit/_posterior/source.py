@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeskit._contrasts import center_classes
 from bayeskit._posterior.batches import Batch, Batches
-from bayeskit._posterior.softmax import center_classes, even_normals
+from bayeskit._posterior.softmax import even_normals
 from bayeskit._posterior.unseen import unseen_variance
 from bayeskit._problem import Floats, Indices
 from bayeskit._results import Spread
@@ -91,7 +92,7 @@ class Source(ABC):
         for batch, linear in self.linear_draws(batches):
             if batch.unseen or noisy:
                 sd = np.sqrt(self._added_variance(batch, noisy))
-                linear += center_classes(sd * points)
+                linear += center_classes(sd * points, axis=-2)
             yield batch, linear
 
     def linear_bounds(

@@ -9,7 +9,7 @@ from bayeskit._approx.algebra import clip_eigenvalues
 from bayeskit._approx.information import Information
 from bayeskit._approx.layout import arrange
 from bayeskit._approx.normal import covariance_root
-from bayeskit._approx.scales import class_contrasts
+from bayeskit._contrasts import class_contrasts
 from bayeskit._problem import Floats, Indices
 from bayeskit._program.pilot import Pilot, Swept, effect_entries
 

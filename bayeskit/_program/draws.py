@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayeskit._contrasts import center_classes, from_differences
 from bayeskit._problem import Floats
 from bayeskit._program.coordinates import Coordinates
 from bayeskit._program.hidden_effects import draw_row_effects, split_pool
@@ -37,11 +38,12 @@ def restore(
     reduction, problem = where.reduction, where.problem
     generator = np.random.default_rng(seed)
     n_draws, spread = len(output.theta), where.scales.spread(output.theta)
-    fixed = _centred(output.coef.reshape(n_draws, problem.n_outputs, -1).swapaxes(1, 2))
+    by_class = output.coef.reshape(n_draws, problem.n_outputs, -1)
+    fixed = center_classes(by_class, axis=1).swapaxes(1, 2)
     intercept = fixed[:, : where.n_intercepts].sum(axis=1)
     coef = fixed[:, where.n_intercepts :]
     totals = [
-        _by_class(output.effects[:, own])
+        _by_class(output.effects[:, own], problem.n_outputs)
         if problem.n_outputs > 1
         else output.effects[:, own]
         for own in where.effect_positions
@@ -63,14 +65,8 @@ def restore(
     return Draws(output.n_chains, intercept, coef, in_order, spread, stats)
 
 
-def _centred(values: Floats) -> Floats:
-    if values.shape[-1] == 1:
-        return values
-    return values - values.mean(axis=-1, keepdims=True)
-
-
-def _by_class(differences: Floats) -> Floats:
-    return _centred(np.pad(differences, [(0, 0)] * 3 + [(0, 1)]))
+def _by_class(differences: Floats, n_outputs: int) -> Floats:
+    return np.tensordot(differences, from_differences(n_outputs), axes=(-1, 1))
 
 
 def _leave_row_space(
@@ -80,7 +76,8 @@ def _leave_row_space(
     space = where.reduction.row_space
     assert space is not None
     n_draws, _, n_outputs = coef.shape
-    free = _centred(generator.standard_normal((len(space.basis), n_draws, n_outputs)))
+    free = generator.standard_normal((len(space.basis), n_draws, n_outputs))
+    free = center_classes(free, axis=-1)
     if spread.learned_scale is not None:
         free *= spread.learned_scale[:, None]
     inside = coef.swapaxes(0, 1).copy()

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from bayeskit._approx.algebra import Columns, row_blocks
+from bayeskit._approx.algebra import Columns
 from bayeskit._approx.layout import term_values
+from bayeskit._blocks import row_blocks
+from bayeskit._contrasts import center_classes
 from bayeskit._logistic_normal import PROBIT_SLOPES, PROBIT_WEIGHTS
 from bayeskit._problem import Floats, Problem
 from bayeskit._program.reduction import Reduction
@@ -31,11 +33,9 @@ def split_pool(
     effects = {}
     for t, part, variance in zip(pool, parts, variances, strict=True):
         part += variance * precision * missing
-        if problem.n_outputs > 1:
-            part -= part.mean(axis=-1, keepdims=True)
         first_level = np.empty(total.shape[1], np.intp)
         first_level[problem.terms[t].index] = problem.terms[pool[0]].index
-        effects[t] = part[:, first_level]
+        effects[t] = center_classes(part[:, first_level], axis=-1)
     return effects
 
 

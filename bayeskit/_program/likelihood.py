@@ -10,7 +10,7 @@ from scipy import sparse
 from bayeskit._approx.algebra import Columns, scale_rows, to_dense
 from bayeskit._approx.evidence import RESOLUTION
 from bayeskit._approx.layout import term_matrix, term_values
-from bayeskit._approx.scales import class_contrasts
+from bayeskit._contrasts import class_contrasts
 from bayeskit._design.merge import merge_rows
 from bayeskit._logistic_normal import PROBIT_SLOPES, PROBIT_WEIGHTS
 from bayeskit._problem import Floats, Indices

@@ -9,9 +9,9 @@ from bayeskit._approx.algebra import invert, trace
 from bayeskit._approx.cavity import cavities
 from bayeskit._approx.layout import Layout, arrange
 from bayeskit._approx.propagation import propagate
-from bayeskit._approx.scales import centered_classes, class_contrasts
 from bayeskit._approx.state import State
 from bayeskit._approx.uncertainty import Uncertainty, explore
+from bayeskit._contrasts import class_contrasts, from_differences
 from bayeskit._limits import check_approximation_size
 from bayeskit._problem import Floats, Indices
 from bayeskit._program.coordinates import Coordinates, with_normal_prior
@@ -95,7 +95,7 @@ class Pilot:
 
     def to_classes(self, values: Floats) -> Floats:
         """Map (column * difference, ...) values to (class * column, ...)."""
-        return self._lift(centered_classes(self.where.problem.n_outputs), values)
+        return self._lift(from_differences(self.where.problem.n_outputs), values)
 
     def pull_to_classes(self, pull: Floats) -> Floats:
         """Do the same for slopes with respect to those values."""

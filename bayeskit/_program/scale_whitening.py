@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit._program.coordinates import from_one
 from bayeskit._program.pilot import Pilot
 
 _POOL_SHARE_SD = 1.5  # of the log ratio of two sds that only their prior tells apart
