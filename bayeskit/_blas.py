@@ -1,4 +1,4 @@
-"""Keeps linear algebra on one thread while the sampler's data are computed.
+"""Keeps linear algebra on one thread, for the sampler's data and for our own threads.
 
 NUTS amplifies the last bit of its data, and sums round differently when threads share
 them. On one thread a seeded fit is the same in a worker as in the main process. Idle

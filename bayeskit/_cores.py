@@ -1,4 +1,4 @@
-"""How many cores a fit may use."""
+"""How many cores a fit or a prediction may use."""
 
 import multiprocessing
 import os

@@ -86,6 +86,9 @@ QUICK = {
         GroupLogistic(["g", "h"]),
         with_idle_term(binary(160, 2, {"g": 20})),
     ),
+    "small groups, large sd": lambda: Case(
+        GroupLogistic("g"), binary(90, 2, {"g": 30}, sd=4)
+    ),
     "slopes, weights": lambda: Case(
         GroupLogistic("g", varying_slopes=["x0"]),
         binary(60, 2, {"g": 12}, slope_sd=0.6),
@@ -211,6 +214,9 @@ SLOW = {
         binary(300, 2, {"g": 40, "h": 10, "i": 5}, imbalance=1),
         CAREFUL,
     ),
+    "crossed, large sds": lambda: Case(
+        GroupLogistic(["g", "h"]), binary(200, 2, {"g": 50, "h": 15}, sd=4)
+    ),
     "nested": lambda: Case(
         GroupLogistic(["g", ("g", "h")]), binary(400, 2, {"g": 12, "g:h": 4})
     ),
@@ -275,6 +281,9 @@ SLOW = {
     "three classes, wide": lambda: Case(Logistic(**NARROW), classes(24, 30)),
     "three classes, groups": lambda: Case(
         GroupLogistic("g", **NARROW), classes(150, 2, {"g": 12})
+    ),
+    "three classes, small groups, large sd": lambda: Case(
+        GroupLogistic("g", **NARROW), classes(120, 2, {"g": 30}, sd=3)
     ),
     "three classes, slopes": lambda: Case(
         GroupLogistic("g", varying_slopes=["x0"], **NARROW),

@@ -1,6 +1,8 @@
 """Intervals and draws for new rows."""
 
+import threading
 import tracemalloc
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_info
 
 import bayeskit as bk
 from bayeskit._posterior.source import central_interval
@@ -57,6 +60,29 @@ def test_draws_follow_from_the_named_posterior(target, inference, grouped):
         assert draws.shape == (2000, len(X), *([3] if target == "three" else []))
         assert_allclose(by_output(draws, 2), by_hand(model, X), atol=1e-10)
     assert_allclose(bk.predict_draws(model, X, n_draws=100), draws[::20], atol=1e-10)
+
+
+@every_engine
+@every_target
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_rows_shared_out_in_tasks_get_the_same(target, inference, n_jobs, monkeypatch):
+    model, X, _ = fitted(target, inference)
+    model, X = copy(model).set_params(n_jobs=n_jobs), X.copy()
+    X.loc[X.index[::4], "clinic"] = "new"
+
+    def results():
+        if hasattr(model, "classes_"):
+            yield model.predict_proba(X)
+        else:
+            yield model.predict(X, return_std=True)
+        yield from (bk.predict_interval(model, X, kind) for kind in KINDS)
+
+    at_once = list(results())
+    monkeypatch.setattr(type(model.posterior_.source), "task_rows", 17)
+    before = threading.active_count(), threadpool_info()
+    for found, expected in zip(results(), at_once, strict=True):
+        assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
+    assert (threading.active_count(), threadpool_info()) == before
 
 
 @every_engine

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayeskit as bk
+from bayeskit._nuts import tuning
 from bayeskit._program.hidden_effects import _latent_residual
 from tests.reference.simulate import simulate
 
@@ -20,6 +21,22 @@ def test_an_ordinary_fit_runs_once_with_few_gradients():
     assert model.diagnostics_.converged
     assert model.diagnostics_.n_reruns == 0
     assert model.posterior_.sample_stats["n_steps"].mean() < 16
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_small_groups_with_a_large_sd_need_no_rerun(seed):
+    model = bk.HierarchicalLogisticRegression("g", random_state=0)
+    found = model.fit(*simulate(150, 3, {"g": 60}, sd=5, seed=seed)).diagnostics_
+    assert found.converged
+    assert found.n_reruns == 0
+
+
+def test_a_rerun_that_would_cost_too_much_is_not_started(monkeypatch):
+    model = bk.BayesianLogisticRegression(prior_scale=100, random_state=0)
+    assert model.fit(*SEPARATED).diagnostics_.n_reruns > 1
+    monkeypatch.setattr(tuning, "_MAX_FURTHER_WORK", 1e9)
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        assert model.fit(*SEPARATED).diagnostics_.n_reruns == 1
 
 
 def test_divergences_bring_a_rerun_with_as_many_draws():

@@ -126,6 +126,9 @@ class BayesianModel(BaseEstimator):
         check_is_fitted(self)
         return {term.name: term.levels for term in self._encoding.terms}
 
+    def _n_jobs(self) -> int | None:
+        return Parameters({"n_jobs": self.n_jobs}).n_jobs()
+
     def _rows(self, X: Any) -> Rows:
         """Check X against the training columns and encode it."""
         check_is_fitted(self)

@@ -64,7 +64,7 @@ class Classifier(ClassifierMixin, BayesianModel):
             Log-probabilities, in the order of `classes_`.
         """
         rows = self._rows(X)
-        return self.posterior_.log_proba(rows)
+        return self.posterior_.log_proba(rows, self._n_jobs())
 
     def decision_function(self, X: Any) -> Floats:
         """Score rows so that they rank as in `predict_proba`.

@@ -71,8 +71,9 @@ _PARAMETERS = {
         The sampler's target acceptance rate; nearer to 1 is slower and safer. A fit
         that fails its diagnostics is rerun with safer settings before it warns.""",
     "n_jobs": """int, None or "auto", default="auto"
-        Cores for the chains, as in joblib. "auto" takes those that this process may
-        use, and no more than its share inside a worker. Never changes the draws.""",
+        Cores for the chains and for predicting many rows, as in joblib. "auto" takes
+        those that this process may use, and no more than its share inside a worker.
+        Never changes the draws.""",
     "random_state": """int, RandomState, Generator or None, default=None
         An integer makes the fit repeatable, whatever the order of the rows. With None,
         "nuts" takes fresh entropy and "approx" a fixed seed; NumPy's global state is

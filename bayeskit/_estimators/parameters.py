@@ -70,10 +70,19 @@ class Parameters:
             n_chains=self._count("n_chains", 1),
             n_warmup=None if n_warmup is None else int(n_warmup),
             target_accept=None if target_accept is None else float(target_accept),
-            n_jobs=self._n_jobs(),
+            n_jobs=self.n_jobs(),
             verbose=None if verbose is None else bool(verbose),
             seed=self._seed(),
         )
+
+    def n_jobs(self) -> int | None:
+        """Return the number of jobs as joblib counts them, or None for "auto"."""
+        if self._values["n_jobs"] is None:
+            return effective_n_jobs(None)
+        n_jobs = self._or_auto(
+            "n_jobs", "None or a non-zero integer", lambda v: _is_integer(v) and v != 0
+        )
+        return None if n_jobs is None else int(n_jobs)
 
     def choice(self, name: str, options: Collection[str]) -> str:
         """Return a parameter that must be one of some words."""
@@ -101,14 +110,6 @@ class Parameters:
 
     def _count(self, name: str, least: int) -> int:
         return int(self._get(name, f"an integer of at least {least}", _at_least(least)))
-
-    def _n_jobs(self) -> int | None:
-        if self._values["n_jobs"] is None:
-            return effective_n_jobs(None)
-        n_jobs = self._or_auto(
-            "n_jobs", "None or a non-zero integer", lambda v: _is_integer(v) and v != 0
-        )
-        return None if n_jobs is None else int(n_jobs)
 
     def _seed(self) -> int:
         state = self._get(

@@ -34,7 +34,7 @@ class Regressor(RegressorMixin, BayesianModel):
         """
         rows = self._rows(X)
         if return_std:
-            return self.posterior_.mean_and_sd(rows)
+            return self.posterior_.mean_and_sd(rows, self._n_jobs())
         return self.posterior_.linear_mean(rows)[:, 0]
 
 

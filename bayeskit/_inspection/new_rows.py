@@ -1,5 +1,6 @@
 """Rows to predict, read through a pipeline."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from hashlib import blake2b
 from numbers import Integral
@@ -15,6 +16,7 @@ from bayeskit._inspection.groups import find_term
 from bayeskit._inspection.unwrap import Unwrapped
 from bayeskit._posterior import Posterior
 from bayeskit._posterior.batches import Batches
+from bayeskit._posterior.gather import Parts
 from bayeskit._posterior.source import ALL, Chosen
 from bayeskit._problem import Floats
 
@@ -40,6 +42,11 @@ class NewRows:
             )
             self.rows = replace(self.rows, levels=levels)
         self.batches = Batches(self.rows, self.posterior.units)
+
+    def by_row(self, work: Callable[[Batches], Parts], *shape: int) -> Floats:
+        """Return what ``work`` yields for each row, on the estimator's cores."""
+        n_jobs = self._fit.estimator._n_jobs()
+        return self.posterior.by_row(work, self.rows, shape, n_jobs)
 
     def distinct(self) -> tuple[Batches, Floats]:
         """Return the distinct rows, and the share of all rows that each stands for."""

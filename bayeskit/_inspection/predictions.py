@@ -1,6 +1,6 @@
 """Predictions with their uncertainty."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from bayeskit._inspection.new_rows import NewRows, choose_draws, row_index
 from bayeskit._inspection.parameters import class_labels
 from bayeskit._inspection.unwrap import Unwrapped, unwrap
 from bayeskit._limits import check_size
-from bayeskit._posterior.batches import Batch
+from bayeskit._posterior.batches import Batches
+from bayeskit._posterior.gather import Parts, gather
 from bayeskit._posterior.joint import joint_draws
 from bayeskit._posterior.likelihood import observe, probabilities
-from bayeskit._posterior.posterior import gather
 from bayeskit._posterior.source import central_interval
 from bayeskit._problem import Floats
 
@@ -145,7 +145,7 @@ def predict_draws(
     rng = np.random.default_rng(random_state)
     seeds, sigma = new.seeds(rng), posterior.source.spread.sigma
 
-    def parts() -> Iterator[tuple[Batch, Floats]]:
+    def parts() -> Parts:
         for batch, values, _ in joint_draws(
             posterior.source, new.batches, seeds, draws
         ):
@@ -178,41 +178,37 @@ def _target_interval(
     fit: Unwrapped, new: NewRows, kind: str, prob: float
 ) -> tuple[Floats, Floats]:
     source, noisy = new.posterior.source, kind == "observation"
+
+    def describe_raw_draws() -> Parts:
+        for batch, standard in source.blurred_draws(new.batches, noisy):
+            draws = raw_target(fit, standard, kind)
+            mean = draws.mean(axis=2, keepdims=True)
+            yield batch, np.concatenate([mean, central_interval(draws, prob)], axis=2)
+
     if fit.target.derived and kind != "linear":
-        parts = source.blurred_draws(new.batches, noisy)
-        raw = ((batch, raw_target(fit, draws, kind)) for batch, draws in parts)
-        return _describe(new, raw, prob)
-    shape = (new.batches.n_rows, new.posterior.n_outputs)
-    mean = gather(source.linear_mean(new.batches), shape)
-    bounds = gather(source.linear_bounds(new.batches, prob, noisy), (*shape, 2))
+        # This calls the user's transformer, which need not be safe in threads.
+        described = gather(describe_raw_draws(), (new.batches.n_rows, 1, 3))
+        return described[..., 0], described[..., 1:]
+    n_outputs = new.posterior.n_outputs
+    mean = new.by_row(source.linear_mean, n_outputs)
+    bounds = new.by_row(
+        partial(source.linear_bounds, prob=prob, noisy=noisy), n_outputs, 2
+    )
     bounds = raw_target(fit, bounds, kind)
     return raw_target(fit, mean, kind), bounds[..., :: 1 if fit.y_scale > 0 else -1]
 
 
 def _class_interval(new: NewRows, kind: str, prob: float) -> tuple[Floats, Floats]:
-    posterior = new.posterior
-    mean = np.exp(posterior.log_proba(new.rows)[:, -posterior.n_outputs :])
+    source, n_outputs = new.posterior.source, new.posterior.n_outputs
+    mean = np.exp(new.by_row(source.log_proba, max(n_outputs, 2))[:, -n_outputs:])
     if kind == "observation":
         limits = 1 - np.array(tail_probabilities(prob))
         return mean, (mean[..., None] > limits).astype(np.float64)
-    if posterior.n_outputs == 1:
-        parts = posterior.source.linear_bounds(new.batches, prob)
-        return mean, expit(gather(parts, (*mean.shape, 2)))
-    parts = (
-        (batch, central_interval(probabilities(logits, np.float32), prob))
-        for batch, logits in posterior.source.blurred_draws(new.batches)
-    )
-    return mean, gather(parts, (*mean.shape, 2))
+    if n_outputs == 1:
+        return mean, expit(new.by_row(partial(source.linear_bounds, prob=prob), 1, 2))
 
+    def bounds(batches: Batches) -> Parts:
+        for batch, logits in source.blurred_draws(batches):
+            yield batch, central_interval(probabilities(logits, np.float32), prob)
 
-def _describe(
-    new: NewRows, parts: Iterator[tuple[Batch, Floats]], prob: float
-) -> tuple[Floats, Floats]:
-    mean, bounds = (
-        np.empty((new.batches.n_rows, 1)),
-        np.empty((new.batches.n_rows, 1, 2)),
-    )
-    for batch, draws in parts:
-        mean[batch.positions] = draws.mean(axis=2)
-        bounds[batch.positions] = central_interval(draws, prob)
-    return mean, bounds
+    return mean, new.by_row(bounds, n_outputs, 2)

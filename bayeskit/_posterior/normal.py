@@ -32,6 +32,7 @@ from bayeskit._results import Moments
 _SHARED, _INTERCEPT, _COEF, _EFFECT = range(4)  # independent random streams
 _N_PAIRS = 128  # of points that integrate a softmax
 _N_PAIRS_UNSEEN = 512
+_TASK_ROWS = 2**15
 
 
 class NormalSource(Source):
@@ -48,6 +49,10 @@ class NormalSource(Source):
         self._coef_noise = moments.coef.noise[:, 0]
         self._basis, self._coef_scale = moments.coef_basis, moments.coef_scale
         self._effects, self._seed = moments.effects, moments.seed
+
+    @property
+    def task_rows(self) -> int:
+        return _TASK_ROWS
 
     def fixed_draws(self) -> Floats:
         check_draws_size(self.n_draws, self.fixed_mean.size)

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from bayeskit._design.encoding import Encoding, Rows
 from bayeskit._limits import check_draws_size
-from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._posterior.batches import Batches
+from bayeskit._posterior.gather import Parts, gather, gather_in_threads
 from bayeskit._posterior.normal import NormalSource
 from bayeskit._posterior.sampled import SampledSource
 from bayeskit._posterior.source import Source, Summary
@@ -116,24 +117,38 @@ class Posterior(Mapping[str, Floats]):
         to_raw = self.units.effect_map(index)
         return to_raw @ self.source.spread.covariance[index] @ to_raw.T
 
-    def log_proba(self, rows: Rows) -> Floats:
+    def by_row(
+        self,
+        work: Callable[[Batches], Parts],
+        rows: Rows,
+        shape: tuple[int, ...],
+        n_jobs: int | None,
+    ) -> Floats:
+        """Return what ``work`` yields for each row, using threads for many rows."""
+        batches = Batches(rows, self.units)
+        return gather_in_threads(work, batches, shape, self.source.task_rows, n_jobs)
+
+    def log_proba(self, rows: Rows, n_jobs: int | None = 1) -> Floats:
         """Return (row, class) logs of the mean probabilities of a classifier."""
-        parts = self.source.log_proba(Batches(rows, self.units))
-        return gather(parts, (rows.X.shape[0], max(self.n_outputs, 2)))
+        n_classes = max(self.n_outputs, 2)
+        return self.by_row(self.source.log_proba, rows, (n_classes,), n_jobs)
 
     def linear_mean(self, rows: Rows) -> Floats:
         """Return (row, output) means of the linear predictor."""
         parts = self.source.linear_mean(Batches(rows, self.units))
         return self.units.raw_target(gather(parts, (rows.X.shape[0], self.n_outputs)))
 
-    def mean_and_sd(self, rows: Rows) -> tuple[Floats, Floats]:
+    def mean_and_sd(self, rows: Rows, n_jobs: int | None = 1) -> tuple[Floats, Floats]:
         """Return the (row,) mean and sd of a regressor's next observation."""
         spread = self.source.spread
         typical = [draws.mean(axis=0, keepdims=True) for draws in spread.covariance]
-        variance = np.full(rows.X.shape[0], self.source.noise_variance.mean())
-        for batch, fitted in self.source.linear_variance(Batches(rows, self.units)):
-            unseen = unseen_variance(batch, typical)[:, 0, 0]
-            variance[batch.positions] += fitted + unseen
+
+        def of_mean(batches: Batches) -> Parts:
+            for batch, fitted in self.source.linear_variance(batches):
+                yield batch, fitted + unseen_variance(batch, typical)[:, 0, 0]
+
+        variance = self.by_row(of_mean, rows, (), n_jobs)
+        variance += self.source.noise_variance.mean()
         return self.linear_mean(rows)[:, 0], self.units.y_unit * np.sqrt(variance)
 
     @property
@@ -194,14 +209,6 @@ def make_posterior(result: Draws | Moments, encoding: Encoding) -> Posterior:
         SampledSource(result) if isinstance(result, Draws) else NormalSource(result)
     )
     return Posterior(source, Units.of(encoding))
-
-
-def gather(parts: Iterator[tuple[Batch, Floats]], shape: tuple[int, ...]) -> Floats:
-    """Put the results for batches back in the order of the rows."""
-    result = np.empty(shape)
-    for batch, values in parts:
-        result[batch.positions] = values
-    return result
 
 
 def _read_only(array: Floats) -> Floats:

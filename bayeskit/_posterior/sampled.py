@@ -20,6 +20,7 @@ from bayeskit._posterior.unseen import unseen_variance
 from bayeskit._problem import Floats
 from bayeskit._results import Draws
 
+_TASK_VALUES = 2**23  # rows times outputs times draws
 _MIN_PAIRS = 4000  # of points that integrate unseen levels out of a softmax
 
 
@@ -34,6 +35,10 @@ class SampledSource(Source):
         self._effects = tuple(_draws_last(effects) for effects in draws.effects)
         self.fixed_mean = self._fixed.mean(axis=-1)
         self.effect_means = tuple(effects.mean(axis=-1) for effects in self._effects)
+
+    @property
+    def task_rows(self) -> int:
+        return max(_TASK_VALUES // self._fixed[0].size, 1)
 
     def fixed_draws(self) -> Floats:
         return self._fixed

@@ -36,6 +36,11 @@ class Source(ABC):
     fixed_mean: Floats  # (1 + predictor, output)
     effect_means: tuple[Floats, ...]  # per term (level, effect, output)
 
+    @property
+    @abstractmethod
+    def task_rows(self) -> int:
+        """How many rows to predict in one task, which should last a moment."""
+
     @abstractmethod
     def fixed_draws(self) -> Floats:
         """Return (1 + predictor, output, draw) draws."""

@@ -1,0 +1,48 @@
+"""Puts the results for batches together, and shares out long jobs between threads."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias
+
+import numpy as np
+
+from bayeskit._blas import one_blas_thread
+from bayeskit._cores import count_cores
+from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._problem import Floats, Indices
+
+Parts: TypeAlias = Iterator[tuple[Batch, Floats]]
+
+
+def gather(parts: Parts, shape: tuple[int, ...]) -> Floats:
+    """Put the results for batches back in the order of the rows."""
+    result = np.empty(shape)
+    for batch, values in parts:
+        result[batch.positions] = values
+    return result
+
+
+def gather_in_threads(
+    work: Callable[[Batches], Parts],
+    batches: Batches,
+    row_shape: tuple[int, ...],
+    task_rows: int,
+    n_jobs: int | None,
+) -> Floats:
+    """Gather the work on all rows, in tasks that are the same for any ``n_jobs``."""
+    if batches.n_rows <= task_rows:
+        return gather(work(batches), (batches.n_rows, *row_shape))
+    result = np.empty((batches.n_rows, *row_shape))
+
+    def run(rows: Indices) -> None:
+        result[rows] = gather(work(batches.take(rows)), (len(rows), *row_shape))
+
+    tasks = np.array_split(batches.order(by_level=True), -(-len(result) // task_rows))
+    n_threads = count_cores(n_jobs)
+    if n_threads == 1:
+        list(map(run, tasks))
+    else:
+        # BLAS's own threads would only compete with these.
+        with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
+            list(pool.map(run, tasks))
+    return result
