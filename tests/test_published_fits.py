@@ -42,6 +42,20 @@ def draws_of(model):
     return table.assign(**scalars)
 
 
+def without_lkj_prior(model, X, predictor, term):
+    """Resample the draws to a flat prior on the correlation, which lme4 leaves free.
+
+    Ours is LKJ(2) at the predictor's mean. With few levels it moves the correlation at
+    zero, and the sd there, by most of a posterior sd.
+    """
+    draws = draws_of(model)
+    level = draws[f"sd({term})"]
+    slope = X[predictor].mean() * draws[f"sd({predictor}|{term})"]
+    cor = draws[f"cor(intercept,{predictor}|{term})"]
+    lkj = level**2 * (1 - cor**2) / (level**2 + 2 * cor * level * slope + slope**2)
+    return draws.sample(10 * len(draws), replace=True, weights=1 / lkj, random_state=0)
+
+
 def assert_estimates(draws, published, mean_tolerance, sd_tolerance):
     for name, (estimate, error) in published.items():
         assert draws[name].mean() == pytest.approx(
@@ -242,8 +256,8 @@ def test_contraception_with_an_urban_slope():
             "rural": (-0.5643, -0.2347),
         },
     )
-    assert_mixed(
-        model,
+    assert_mixed_draws(
+        without_lkj_prior(model, X, "rural", "district"),
         {},
         {
             "sd(district)": 0.395,
@@ -282,17 +296,12 @@ def test_verbagg():
 
 def test_sleepstudy():
     """REML in Bates, Maechler, Bolker and Walker (2015)."""
+    X, y = datasets.sleepstudy()
     model = bk.HierarchicalLinearRegression(
         "Subject", varying_slopes=["Days"], random_state=0
-    ).fit(*datasets.sleepstudy())
-    # REML has no prior on the correlation. Ours, LKJ(2) at the mean day, pulls it down
-    # from 0.76 there and so raises the sd at day zero. Resampling removes that prior.
-    draws = draws_of(model)
-    level, slope = draws["sd(Subject)"], 4.5 * draws["sd(Days|Subject)"]
-    cor = draws["cor(intercept,Days|Subject)"]
-    lkj = level**2 * (1 - cor**2) / (level**2 + 2 * cor * level * slope + slope**2)
+    ).fit(X, y)
     assert_mixed_draws(
-        draws.sample(10 * len(draws), replace=True, weights=1 / lkj, random_state=0),
+        without_lkj_prior(model, X, "Days", "Subject"),
         {"intercept": (251.405, 6.825), "Days": (10.467, 1.546)},
         {
             "sd(Subject)": 24.741,
