@@ -1,7 +1,9 @@
 """A pipeline from a raw table to an estimator."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
@@ -9,6 +11,8 @@ from bayeskit._design.layout import Layout, lay_out
 from bayeskit._estimators.base import BayesianModel
 from bayeskit._estimators.parameters import Parameters
 from bayeskit._table_encoder import Categories, TableEncoder, read_table
+
+_COLUMN_PARAMETERS = ("group_col", "predictors", "varying_slopes")
 
 
 def scaled_pipeline(estimator: Any) -> Pipeline:
@@ -79,6 +83,7 @@ class ScaledPipeline(Pipeline):
             group_columns=[c for term in layout.terms for c in term.columns],
             center=spec.fit_intercept,
         )
+        _check_search(last, fitted)
         renamed = _encoded_parameters(layout, fitted)
         try:
             model.set_params(**{k: v for k, v in renamed.items() if k in raw})
@@ -87,6 +92,35 @@ class ScaledPipeline(Pipeline):
             model.set_params(**raw)
         self.steps[0] = (self.steps[0][0], fitted)
         return self
+
+
+def _check_search(step: Any, encoder: TableEncoder) -> None:
+    """Refuse an inner search whose candidates name columns that the encoder changes."""
+    grids = getattr(step, "param_grid", getattr(step, "param_distributions", []))
+    groups, encoded = encoder.groups_.values(), set(encoder.get_feature_names_out())
+    for grid in [grids] if isinstance(grids, Mapping) else grids:
+        for key, candidates in grid.items():
+            name = key.rpartition("__")[2]
+            known = groups if name == "group_col" else encoded
+            if lost := [c for c in _named_columns(name, candidates) if c not in known]:
+                raise ValueError(
+                    f"The search tries the column {lost[0]!r} in {name}, but "
+                    "scaled_pipeline has encoded and moved the columns by then. Put "
+                    "the search outside: GridSearchCV(scaled_pipeline(model), "
+                    f"{{'model__{name}': [...]}})."
+                )
+
+
+def _named_columns(parameter: str, value: Any) -> Iterator[Any]:
+    """Yield the predictors and group columns in values of a parameter."""
+    if isinstance(value, Mapping) and parameter in ("prior_scale", "varying_slopes"):
+        value = list(value if parameter == "prior_scale" else value.values())
+        yield from _named_columns("predictors", value)
+    elif np.iterable(value) and not isinstance(value, str):
+        for part in value:
+            yield from _named_columns(parameter, part)
+    elif parameter in _COLUMN_PARAMETERS and value is not None:
+        yield value
 
 
 def _encoded_parameters(layout: Layout, encoder: TableEncoder) -> dict[str, Any]:

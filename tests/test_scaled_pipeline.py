@@ -141,6 +141,36 @@ def test_a_number_can_be_both_predictor_and_group(survey):
 
 
 @pytest.mark.filterwarnings("ignore:.*The approximation may be off")  # four levels
+@pytest.mark.parametrize(
+    ("name", "candidate"),
+    [
+        ("group_col", ["district", "livch"]),
+        ("group_col", 3),
+        ("varying_slopes", [1]),
+        ("varying_slopes", {"district": ["urban"]}),
+        ("predictors", ["livch"]),
+        ("prior_scale", {0: 1.0}),
+    ],
+)
+def test_an_inner_search_over_encoded_columns_is_refused(survey, name, candidate):
+    search = GridSearchCV(pipeline()[-1], {name: [candidate]})
+    with pytest.raises(ValueError, match=f"search outside.*model__{name}"):
+        bk.scaled_pipeline(search).fit(*survey)
+
+
+def test_an_inner_search_over_unchanged_columns_equals_a_plain_fit(survey):
+    choice = {
+        "varying_slopes": ["age"],
+        "prior_scale": {"age": 0.1},
+        "group_col": "district",
+        "class_weight": {"N": 1, "Y": 2},
+    }
+    grid = {name: [value] for name, value in choice.items()}
+    inner = bk.scaled_pipeline(GridSearchCV(pipeline()[-1], grid, cv=2)).fit(*survey)
+    plain = pipeline(**choice).fit(*survey)
+    assert_allclose(inner.predict_proba(survey[0]), plain.predict_proba(survey[0]))
+
+
 def test_search_over_group_col(survey):
     X, y = survey
     grid = {"model__group_col": ["district", "livch", [], [("district", "urban")]]}
