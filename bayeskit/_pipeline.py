@@ -96,7 +96,7 @@ class ScaledPipeline(Pipeline):
 
 def _check_search(step: Any, encoder: TableEncoder) -> None:
     """Refuse an inner search whose candidates name columns that the encoder changes."""
-    grids = getattr(step, "param_grid", getattr(step, "param_distributions", []))
+    grids = vars(step).get("param_grid") or vars(step).get("param_distributions") or []
     groups, encoded = encoder.groups_.values(), set(encoder.get_feature_names_out())
     for grid in [grids] if isinstance(grids, Mapping) else grids:
         for key, candidates in grid.items():

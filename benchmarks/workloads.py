@@ -60,6 +60,9 @@ WORKLOADS = {
     "tiny_groups": Workload(
         GroupLogistic("g"), simulated(537 * 4, 3, {"g": 537}, sd=2.2)
     ),
+    "large_sd": Workload(
+        GroupLogistic("g"), simulated(360, 4, {"g": 120}, sd=5, seed=7)
+    ),
     "five_crossed": Workload(
         GroupLogistic(list(FIVE_TERMS)), simulated(800, 3, FIVE_TERMS, sd=0.5)
     ),
