@@ -2,7 +2,7 @@
 
 Draw parameters from the prior and data from them, and fit: if the posterior is right,
 each true value's rank among its draws is uniform. The full run is
-``pytest -m slow tests/test_calibration.py``.
+``pytest -n 2 -m slow tests/test_calibration.py``.
 """
 
 from itertools import product
@@ -17,7 +17,9 @@ import bayeskit as bk
 from tests.reference.simulate import outcome
 
 # Discarding fits that warn would bias the ranks.
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:The mean of y"
+)
 
 QUICK_REPLICATES, FULL_REPLICATES = 30, 100
 # The chance that a correct sampler fails one scenario, over all its quantities.
