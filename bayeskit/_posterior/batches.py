@@ -67,15 +67,9 @@ class Batches:
         that its draws are made, or fetched from memory, once.
         """
         size = max(size, 1)
-        for unseen, positions in self._patterns(self.order(by_level)):
+        for unseen, positions in self._patterns(self._order(by_level)):
             for start in range(0, positions.size, size):
                 yield self._batch(positions[start : start + size], unseen)
-
-    def order(self, by_level: bool) -> Indices:
-        """Return the rows' positions, sorted by the largest term's levels if asked."""
-        if by_level and self._levels:
-            return np.argsort(max(self._levels, key=np.ptp), stable=True)
-        return np.arange(self.n_rows)
 
     def take(self, positions: Indices) -> "Batches":
         """Return some of the rows, which are numbered anew."""
@@ -110,6 +104,11 @@ class Batches:
     def columns(self, batch: Batch, predictors: list[int]) -> Floats:
         """Return (row, predictor) values of a few predictors, in standard units."""
         return self._columns(batch.design, [1 + predictor for predictor in predictors])
+
+    def _order(self, by_level: bool) -> Indices:
+        if by_level and self._levels:
+            return np.argsort(max(self._levels, key=np.ptp), stable=True)
+        return np.arange(self.n_rows)
 
     def _patterns(self, order: Indices) -> list[tuple[tuple[int, ...], Indices]]:
         groups: list[tuple[tuple[int, ...], Indices]] = [((), order)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 from typing import TypeAlias
 
 import numpy as np
@@ -32,17 +33,23 @@ def gather_in_threads(
     """Gather the work on all rows, in tasks that are the same for any ``n_jobs``."""
     if batches.n_rows <= task_rows:
         return gather(work(batches), (batches.n_rows, *row_shape))
-    result = np.empty((batches.n_rows, *row_shape))
+    result, interrupted = np.empty((batches.n_rows, *row_shape)), Event()
 
     def run(rows: Indices) -> None:
-        result[rows] = gather(work(batches.take(rows)), (len(rows), *row_shape))
+        for batch, values in work(batches.take(rows)):
+            if interrupted.is_set():
+                return
+            result[rows[batch.positions]] = values
 
-    tasks = np.array_split(batches.order(by_level=True), -(-len(result) // task_rows))
+    tasks = np.array_split(np.arange(len(result)), -(-len(result) // task_rows))
     n_threads = count_cores(n_jobs)
     if n_threads == 1:
         list(map(run, tasks))
     else:
         # BLAS's own threads would only compete with these.
         with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
-            list(pool.map(run, tasks))
+            try:
+                list(pool.map(run, tasks))
+            finally:
+                interrupted.set()  # or Ctrl-C would wait for the running tasks
     return result
