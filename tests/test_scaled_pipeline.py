@@ -140,7 +140,6 @@ def test_a_number_can_be_both_predictor_and_group(survey):
     pd.testing.assert_frame_equal(bk.summary(model), bk.summary(bare), rtol=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore:.*The approximation may be off")  # four levels
 @pytest.mark.parametrize(
     ("name", "candidate"),
     [
@@ -171,6 +170,7 @@ def test_an_inner_search_over_unchanged_columns_equals_a_plain_fit(survey):
     assert_allclose(inner.predict_proba(survey[0]), plain.predict_proba(survey[0]))
 
 
+@pytest.mark.filterwarnings("ignore:.*The approximation may be off")  # four levels
 def test_search_over_group_col(survey):
     X, y = survey
     grid = {"model__group_col": ["district", "livch", [], [("district", "urban")]]}
