@@ -6,9 +6,11 @@ _BLOCK_CELLS = 2**17
 _MIN_PRODUCT_ROWS = 256
 
 
-def row_blocks(n_rows: int, row_length: int) -> Iterator[slice]:
-    """Yield slices that cover the rows."""
-    step = max(_BLOCK_CELLS // max(row_length, 1), 1)
+def row_blocks(
+    n_rows: int, row_length: int, cells: int = _BLOCK_CELLS
+) -> Iterator[slice]:
+    """Yield slices that cover the rows, each with about this many cells."""
+    step = max(cells // max(row_length, 1), 1)
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 

@@ -56,7 +56,7 @@ def explore(outcome: Outcome) -> Uncertainty:
             state.theta, width, width, np.eye(size), reach, response, bend, zeros, zeros
         )
     sites_follow = state.sites.precision.size * size < _MAX_REFIT_WORK
-    missed = missed_evidence(state)
+    missed, info = missed_evidence(state), _total_info(state)
 
     def look(slot: int, offset: float) -> tuple[Floats, Floats, float, float]:
         """Return one side's curvature, response, missed gradient and flattening."""
@@ -67,7 +67,7 @@ def explore(outcome: Outcome) -> Uncertainty:
             (gradient - moved.slopes[0]) / offset,
             (moved.normal.mean - state.normal.mean) / offset,
             (missed_evidence(moved) - missed) / offset,
-            np.log(_total_info(state) / _total_info(moved)) / (2 * offset),
+            np.log(info / _total_info(moved)) / (2 * offset),
         )
 
     left, right = np.empty((2, size, size))

@@ -15,8 +15,7 @@ from bayeskit._design.table import Table
 from bayeskit._inspection.groups import find_term
 from bayeskit._inspection.unwrap import Unwrapped
 from bayeskit._posterior import Posterior
-from bayeskit._posterior.batches import Batches
-from bayeskit._posterior.gather import Parts
+from bayeskit._posterior.batches import Batches, Parts
 from bayeskit._posterior.source import ALL, Chosen
 from bayeskit._problem import Floats
 
@@ -43,10 +42,13 @@ class NewRows:
             self.rows = replace(self.rows, levels=levels)
         self.batches = Batches(self.rows, self.posterior.units)
 
+    @property
+    def n_jobs(self) -> int | None:
+        return self._fit.estimator._n_jobs()
+
     def by_row(self, work: Callable[[Batches], Parts], *shape: int) -> Floats:
         """Return what ``work`` yields for each row, on the estimator's cores."""
-        n_jobs = self._fit.estimator._n_jobs()
-        return self.posterior.by_row(work, self.rows, shape, n_jobs)
+        return self.posterior.by_row(work, self.batches, shape, self.n_jobs)
 
     def distinct(self) -> tuple[Batches, Floats]:
         """Return the distinct rows, and the share of all rows that each stands for."""

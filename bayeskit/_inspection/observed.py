@@ -1,6 +1,5 @@
 """The training data, shown again to score the fit on it."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +10,7 @@ from sklearn.base import clone
 from bayeskit._design.encoding import Rows
 from bayeskit._inspection.unwrap import Unwrapped
 from bayeskit._posterior import Posterior
-from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._posterior.batches import Batches, Parts
 from bayeskit._problem import Floats, Indices
 
 _STEP = 1e-5  # of a central difference, in standard units
@@ -38,7 +37,7 @@ class Observed:
             rise = fit.restore_y(self.y + step) - fit.restore_y(self.y - step)
             self.log_jacobian = np.log(2 * step / np.abs(rise))
 
-    def linear_draws(self, chosen: Indices) -> Iterator[tuple[Batch, Floats]]:
+    def linear_draws(self, chosen: Indices) -> Parts:
         """Yield draws of the linear predictor, for batches of the chosen rows."""
         batches = Batches(self.rows, self.posterior.units, chosen)
         return self.posterior.source.linear_draws(batches)

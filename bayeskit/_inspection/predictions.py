@@ -12,8 +12,8 @@ from bayeskit._inspection.new_rows import NewRows, choose_draws, row_index
 from bayeskit._inspection.parameters import class_labels
 from bayeskit._inspection.unwrap import Unwrapped, unwrap
 from bayeskit._limits import check_size
-from bayeskit._posterior.batches import Batches
-from bayeskit._posterior.gather import Parts, gather
+from bayeskit._posterior.batches import Batches, Parts
+from bayeskit._posterior.gather import gather
 from bayeskit._posterior.joint import joint_draws
 from bayeskit._posterior.likelihood import observe, probabilities
 from bayeskit._posterior.source import central_interval
@@ -200,7 +200,7 @@ def _target_interval(
 
 def _class_interval(new: NewRows, kind: str, prob: float) -> tuple[Floats, Floats]:
     source, n_outputs = new.posterior.source, new.posterior.n_outputs
-    mean = np.exp(new.by_row(source.log_proba, max(n_outputs, 2))[:, -n_outputs:])
+    mean = np.exp(new.posterior.log_proba(new.rows, new.n_jobs)[:, -n_outputs:])
     if kind == "observation":
         limits = 1 - np.array(tail_probabilities(prob))
         return mean, (mean[..., None] > limits).astype(np.float64)

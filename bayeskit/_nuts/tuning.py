@@ -40,9 +40,9 @@ def first_attempt(pilot: Pilot, settings: Settings) -> Attempt:
     size = where.n_coefs + where.n_effects + where.scales.size
     is_diagonal = plan.whitening == Whitening.DIAGONAL
     # Where the classes nearly separate, a learned scale stretches every score.
-    stretch = pilot.score_variance * where.problem.prior.learn_scale
-    adapt_metric = plan.local_scales or is_diagonal or stretch > _SEPARABLE
-    target = 0.9 if stretch > _SMOOTH else 0.8 if adapt_metric else _target(pilot, size)
+    stretches = where.problem.prior.learn_scale and pilot.score_variance > _SEPARABLE
+    adapt_metric = plan.local_scales or is_diagonal or stretches
+    target = _target(pilot, size, adapt_metric)
     # Thousands of local scales mix slowly, and are too costly to find that out first.
     careful = plan.local_scales and is_diagonal and where.n_coefs > len(where.problem.y)
     n_warmup = 300 if adapt_metric else 100 if where.scales.size else 75
@@ -104,8 +104,10 @@ def next_attempt(
     return replace(safer, run=run) if is_affordable else None
 
 
-def _target(pilot: Pilot, size: int) -> float:
+def _target(pilot: Pilot, size: int, adapt_metric: bool) -> float:
     if pilot.score_variance > _SMOOTH:
+        return 0.9 if pilot.where.problem.prior.learn_scale else 0.8
+    if adapt_metric:
         return 0.8
     is_normal = pilot.score_variance < _NEARLY_NORMAL and not pilot.where.problem.terms
     is_worth_longer_steps = size in _SEVEN_STEPS or (is_normal and size in _THREE_STEPS)

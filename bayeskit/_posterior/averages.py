@@ -20,7 +20,7 @@ from bayeskit._problem import Floats
 
 Array: TypeAlias = NDArray[Any]  # of single or double precision
 Curve: TypeAlias = Callable[[Floats], Array]
-Parts: TypeAlias = Iterable[tuple[Batch, Floats, list[Floats]]]
+JointParts: TypeAlias = Iterable[tuple[Batch, Floats, list[Floats]]]
 
 _LARGEST_LOGIT = 80.0  # whose odds single precision holds
 _STEP = 1e-5  # of a central difference, in standard units
@@ -35,7 +35,11 @@ class Switch:
 
 
 def linear_changes(
-    units: Units, coef: Floats, parts: Parts, share: Floats, switches: Sequence[Switch]
+    units: Units,
+    coef: Floats,
+    parts: JointParts,
+    share: Floats,
+    switches: Sequence[Switch],
 ) -> tuple[Floats, list[Floats]]:
     """Return slopes and jumps of the linear predictor, given the rows' `joint_draws`.
 
@@ -56,7 +60,7 @@ def linear_changes(
 def curved_changes(
     units: Units,
     coef: Floats,
-    parts: Parts,
+    parts: JointParts,
     share: Floats,
     switches: Sequence[Switch],
     batches: Batches,

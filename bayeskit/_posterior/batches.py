@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -40,6 +41,9 @@ class Batch:
             tuple(multipliers[rows] for multipliers in self.multipliers),
             self.unseen,
         )
+
+
+Parts: TypeAlias = Iterator[tuple[Batch, Floats]]  # each batch with its rows' results
 
 
 class Batches:

@@ -1,18 +1,15 @@
 """Puts the results for batches together, and shares out long jobs between threads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
-from typing import TypeAlias
 
 import numpy as np
 
 from bayeskit._blas import one_blas_thread
 from bayeskit._cores import count_cores
-from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._posterior.batches import Batches, Parts
 from bayeskit._problem import Floats, Indices
-
-Parts: TypeAlias = Iterator[tuple[Batch, Floats]]
 
 
 def gather(parts: Parts, shape: tuple[int, ...]) -> Floats:

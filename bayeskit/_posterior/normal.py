@@ -7,8 +7,9 @@ from functools import cache, partial
 import numpy as np
 from scipy.special import ndtri
 
+from bayeskit._blocks import row_blocks
 from bayeskit._limits import check_draws_size
-from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._posterior.batches import Batch, Batches, Parts
 from bayeskit._posterior.levels import remembering, square_root
 from bayeskit._posterior.logistic import log_proba_of_normals
 from bayeskit._posterior.softmax import against_first, log_mean_softmax, paired_normals
@@ -89,7 +90,7 @@ class NormalSource(Source):
         mean, reach = mix @ block.mean, ndtri((1 + prob) / 2) * sd
         return mean, sd, mean - reach, mean + reach
 
-    def log_proba(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+    def log_proba(self, batches: Batches) -> Parts:
         merged = cache(partial(merge_scale_draws, self.spread.covariance))
         for batch, mean, covariance in self._linear_moments(batches):
             if mean.shape[1] > 1:
@@ -101,13 +102,13 @@ class NormalSource(Source):
                 variance = variance + unseen_variance(batch, scales)[:, 0]
             yield batch, log_proba_of_normals(mean, variance, weight)
 
-    def linear_variance(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+    def linear_variance(self, batches: Batches) -> Parts:
         for batch, _, covariance in self._linear_moments(batches):
             yield batch, np.maximum(covariance[:, 0, 0], 0)
 
     def linear_bounds(
         self, batches: Batches, prob: float, noisy: bool = False
-    ) -> Iterator[tuple[Batch, Floats]]:
+    ) -> Parts:
         half_widths: dict[tuple[int, ...], Callable[[Floats], Floats]] = {}
         needs_draws = []
         for batch, mean, covariance in self._linear_moments(batches):
@@ -189,9 +190,7 @@ class NormalSource(Source):
         else:
             points = paired_normals(n_others, _N_PAIRS)
         result = np.empty(mean.shape)
-        size = max(BATCH_VALUES // (2 * points.size), 1)
-        for start in range(0, len(mean), size):
-            part = slice(start, start + size)
+        for part in row_blocks(len(mean), 2 * points.size, BATCH_VALUES):
             log_odds = factor[part] @ points[-n_others:]
             log_odds += center[part]
             if batch.unseen:

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from bayeskit._design.encoding import Encoding, Rows
 from bayeskit._limits import check_draws_size
-from bayeskit._posterior.batches import Batches
-from bayeskit._posterior.gather import Parts, gather, gather_in_threads
+from bayeskit._posterior.batches import Batches, Parts
+from bayeskit._posterior.gather import gather, gather_in_threads
 from bayeskit._posterior.normal import NormalSource
 from bayeskit._posterior.sampled import SampledSource
 from bayeskit._posterior.source import Source, Summary
@@ -120,18 +120,17 @@ class Posterior(Mapping[str, Floats]):
     def by_row(
         self,
         work: Callable[[Batches], Parts],
-        rows: Rows,
+        batches: Batches,
         shape: tuple[int, ...],
         n_jobs: int | None,
     ) -> Floats:
         """Return what ``work`` yields for each row, using threads for many rows."""
-        batches = Batches(rows, self.units)
         return gather_in_threads(work, batches, shape, self.source.task_rows, n_jobs)
 
     def log_proba(self, rows: Rows, n_jobs: int | None = 1) -> Floats:
         """Return (row, class) logs of the mean probabilities of a classifier."""
-        n_classes = max(self.n_outputs, 2)
-        return self.by_row(self.source.log_proba, rows, (n_classes,), n_jobs)
+        batches, n_classes = Batches(rows, self.units), max(self.n_outputs, 2)
+        return self.by_row(self.source.log_proba, batches, (n_classes,), n_jobs)
 
     def linear_mean(self, rows: Rows) -> Floats:
         """Return (row, output) means of the linear predictor."""
@@ -147,7 +146,7 @@ class Posterior(Mapping[str, Floats]):
             for batch, fitted in self.source.linear_variance(batches):
                 yield batch, fitted + unseen_variance(batch, typical)[:, 0, 0]
 
-        variance = self.by_row(of_mean, rows, (), n_jobs)
+        variance = self.by_row(of_mean, Batches(rows, self.units), (), n_jobs)
         variance += self.source.noise_variance.mean()
         return self.linear_mean(rows)[:, 0], self.units.y_unit * np.sqrt(variance)
 

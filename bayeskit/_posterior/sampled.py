@@ -1,10 +1,9 @@
 """A posterior that is held as draws."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._blocks import row_blocks
+from bayeskit._posterior.batches import Batch, Batches, Parts
 from bayeskit._posterior.logistic import log_proba_of_blurred_draws, log_proba_of_draws
 from bayeskit._posterior.softmax import against_first, log_mean_softmax, paired_normals
 from bayeskit._posterior.source import (
@@ -49,21 +48,19 @@ class SampledSource(Source):
     def effect_summary(self, term: int, mix: Floats, prob: float) -> Summary:
         effects = self._effects[term]
         sd, bounds = np.empty(effects.shape[:-1]), np.empty((*effects.shape[:-1], 2))
-        size = max(BATCH_VALUES // effects[0].size, 1)
-        for start in range(0, len(effects), size):
-            part = slice(start, start + size)
+        for part in row_blocks(len(effects), effects[0].size, BATCH_VALUES):
             draws = np.einsum("fe,leod->lfod", mix, effects[part])
             sd[part] = draws.std(axis=-1, ddof=1)
             bounds[part] = central_interval(draws, prob)
         return mix @ self.effect_means[term], sd, bounds[..., 0], bounds[..., 1]
 
-    def log_proba(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+    def log_proba(self, batches: Batches) -> Parts:
         is_binary = self.fixed_mean.shape[1] == 1
         average = self._average_logistic if is_binary else self._average_softmax
         for batch, logits in self.linear_draws(batches):
             yield batch, average(batch, logits)
 
-    def linear_variance(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+    def linear_variance(self, batches: Batches) -> Parts:
         for batch, linear in self.linear_draws(batches):
             deviation = linear[:, 0]
             deviation -= deviation.mean(axis=1, keepdims=True)
@@ -85,9 +82,7 @@ class SampledSource(Source):
         points = paired_normals(n_classes, n_pairs).reshape(n_classes, -1, self.n_draws)
         sd = np.sqrt(unseen_variance(batch, self.spread.covariance))
         result = np.empty(logits.shape[:2])
-        size = max(BATCH_VALUES // points.size, 1)
-        for start in range(0, len(logits), size):
-            part = slice(start, start + size)
+        for part in row_blocks(len(logits), points.size, BATCH_VALUES):
             noise = (sd[part] if len(sd) > 1 else sd)[:, :, None] * points
             blurred = log_odds[part, :, None] + against_first(noise)
             result[part] = log_mean_softmax(blurred.reshape(*blurred.shape[:2], -1))

@@ -1,14 +1,14 @@
 """What both kinds of posterior provide, in standard units."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayeskit._contrasts import center_classes
-from bayeskit._posterior.batches import Batch, Batches
+from bayeskit._posterior.batches import Batch, Batches, Parts
 from bayeskit._posterior.softmax import even_normals
 from bayeskit._posterior.unseen import unseen_variance
 from bayeskit._problem import Floats, Indices
@@ -54,22 +54,20 @@ class Source(ABC):
         """Summarise ``mix @ effects`` as (level, effect, output) arrays."""
 
     @abstractmethod
-    def log_proba(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+    def log_proba(self, batches: Batches) -> Parts:
         """Yield (row, class) logs of the mean probabilities."""
 
     @abstractmethod
-    def linear_variance(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+    def linear_variance(self, batches: Batches) -> Parts:
         """Yield (row,) variances of a one-output linear predictor's fitted part."""
 
-    def linear_mean(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+    def linear_mean(self, batches: Batches) -> Parts:
         """Yield (row, output) means of the linear predictor."""
         fixed = batches.times(self.fixed_mean)
         for batch in batches.of_size(BATCH_VALUES // batches.width):
             yield batch, self._add_effect_means(fixed(batch), batch)
 
-    def fixed_part(
-        self, batches: Batches, draws: Chosen = ALL
-    ) -> Iterator[tuple[Batch, Floats]]:
+    def fixed_part(self, batches: Batches, draws: Chosen = ALL) -> Parts:
         """Yield (row, output, draw) draws of the linear predictor without groups."""
         chosen = self.fixed_draws()[..., draws]
         fixed = batches.times(chosen)
@@ -77,7 +75,7 @@ class Source(ABC):
         for batch in batches.of_size(size, by_level=True):
             yield batch, fixed(batch)
 
-    def linear_draws(self, batches: Batches) -> Iterator[tuple[Batch, Floats]]:
+    def linear_draws(self, batches: Batches) -> Parts:
         """Yield the same with the effects of known levels added."""
         lookups = [self.effect_lookup(term) for term in range(len(self.effect_means))]
         for batch, linear in self.fixed_part(batches):
@@ -86,9 +84,7 @@ class Source(ABC):
                 add_effects(linear, effects, batch.multipliers[term])
             yield batch, linear
 
-    def blurred_draws(
-        self, batches: Batches, noisy: bool = False
-    ) -> Iterator[tuple[Batch, Floats]]:
+    def blurred_draws(self, batches: Batches, noisy: bool = False) -> Parts:
         """Yield the same with unseen levels added, and a regressor's noise if noisy.
 
         All rows get the same even points, so each is right alone but not with others.
@@ -102,7 +98,7 @@ class Source(ABC):
 
     def linear_bounds(
         self, batches: Batches, prob: float, noisy: bool = False
-    ) -> Iterator[tuple[Batch, Floats]]:
+    ) -> Parts:
         """Yield (row, output, 2) central intervals of `blurred_draws`."""
         for batch, linear in self.blurred_draws(batches, noisy):
             yield batch, central_interval(linear, prob)

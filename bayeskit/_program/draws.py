@@ -44,8 +44,6 @@ def restore(
     coef = fixed[:, where.n_intercepts :]
     totals = [
         _by_class(output.effects[:, own], problem.n_outputs)
-        if problem.n_outputs > 1
-        else output.effects[:, own]
         for own in where.effect_positions
     ]
 
@@ -66,6 +64,8 @@ def restore(
 
 
 def _by_class(differences: Floats, n_outputs: int) -> Floats:
+    if n_outputs == 1:  # spares a copy of all the effects
+        return differences
     return np.tensordot(differences, from_differences(n_outputs), axes=(-1, 1))
 
 
